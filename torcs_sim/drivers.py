@@ -1,0 +1,80 @@
+"""The scripted driver. It reads the race's exact state, and drives one episode."""
+
+import math
+
+import numpy as np
+
+from torcs_sim import autopilot
+from torcs_sim.autopilot import CAR_LENGTH_M, LANE_WIDTH_M
+from torcs_sim.engine.protocol import CarState
+from torcs_sim.env import Observation, TorcsEnv
+from torcs_sim.race import STEP_S
+from torcs_sim.tasks import Pass, Turn
+
+NOISE_MEMORY_S = 0.5
+NOISE_STD = np.array([0.02, 0.04, 0.0])
+
+
+class ScriptedDriver:
+    """A smooth driver whose speed, line, timing and correlated noise differ in each episode."""
+
+    def __init__(self, env: TorcsEnv, style: str | None, rng: np.random.Generator) -> None:
+        self._race, self._task, self._style, self._rng = env.race, env.task, style, rng
+        self._noise = np.zeros(3)
+        self._line_m: float | None = None
+        self._wait_s = rng.uniform(0.0, 0.8)  # before it leaves its starting line
+        self._drift_mps = rng.uniform(2.0, 3.5)  # how fast it moves across the road
+        self._width = rng.uniform(0, 1)  # where its line lies between the narrowest and the widest of its style
+        self._pace = rng.uniform(0, 1)
+        self._return_lead_m = rng.uniform(8, 25)
+
+    def __call__(self, observation: Observation) -> np.ndarray:
+        memory = math.exp(-STEP_S / NOISE_MEMORY_S)
+        self._noise = memory * self._noise + math.sqrt(1 - memory**2) * self._rng.normal(0, NOISE_STD)
+        calm = min(1.0, (20 / max(self._race.cars[0].speed_mps, 1)) ** 2)  # the same wobble at speed would throw it off
+        return np.clip(self.intention() + calm * self._noise, [-1, 0, 0], 1).astype(np.float32)
+
+    def intention(self) -> np.ndarray:
+        """The action that it means to take now. Call it once a step."""
+        race, car = self._race, self._race.cars[0]
+        line_m, cruise_mps = self._plan()
+        if self._line_m is None or race.time_s < self._wait_s:
+            self._line_m = race.setup.starts[0].offset_m
+        drift_m = self._drift_mps * STEP_S
+        self._line_m += max(-drift_m, min(drift_m, line_m - self._line_m))
+        bend_mps = (0.92 + 0.12 * self._pace) * race.track.safe_speed_mps(car.along_m + 0.3 * car.speed_mps)
+        speed_mps = min([cruise_mps, bend_mps, *(self._speed_behind_mps(other, line_m) for other in race.cars[1:])])
+        steer = autopilot.steer_to_line(race.track, car, race.specs[0], self._line_m)
+        return np.array([steer, *autopilot.pedals_for(car, speed_mps)])
+
+    def _plan(self) -> tuple[float, float]:
+        """The line and the speed that it wants."""
+        task, race = self._task, self._race
+        if isinstance(task, Turn):
+            side = task.inside if self._style == "inside" else -task.inside
+            return side * min(2.5 + 1.5 * self._width, task.max_offset_m), 18 + 5 * self._pace
+        if isinstance(task, Pass):
+            beside_m = (3.0 + 1.2 * self._width) * (1 if self._style == "left" else -1)
+            line_m = race.cars[1].offset_m + (beside_m if race.lead_m(1) < self._return_lead_m else 0)
+            return max(-task.max_offset_m, min(task.max_offset_m, line_m)), 21.5 + 3.5 * self._pace
+        return self._free_line_m(task.max_offset_m * (self._width - 0.5) / 2), 28 + 6 * self._pace
+
+    def _free_line_m(self, wanted_m: float) -> float:
+        """The line nearest to `wanted_m` that clears the cars about to be reached, without crossing those alongside."""
+        race, car = self._race, self._race.cars[0]
+        lines_m = np.linspace(-self._task.max_offset_m, self._task.max_offset_m, 21)
+        cost = 0.2 * abs(lines_m - wanted_m) + 0.15 * abs(lines_m - car.offset_m)
+        for other in race.cars[1:]:
+            gap_m = race.track.gap_m(car.along_m, other.along_m)
+            if abs(gap_m) < 2 * CAR_LENGTH_M:
+                away_m = (lines_m - other.offset_m) * math.copysign(1, car.offset_m - other.offset_m)
+                cost += 100 * np.maximum(0, LANE_WIDTH_M + 0.8 - away_m)
+            elif 0 < gap_m < max(25, 4 * (car.speed_mps - other.speed_mps)):
+                cost += 10 * np.maximum(0, LANE_WIDTH_M + 0.8 - abs(lines_m - other.offset_m)) / (1 + gap_m / 20)
+        return float(lines_m[cost.argmin()])
+
+    def _speed_behind_mps(self, other: CarState, line_m: float) -> float:
+        """Follow a car that blocks the line. Close in on one that it is steering clear of, the faster the clearer."""
+        race, car = self._race, self._race.cars[0]
+        clearing_mps = 0 if abs(other.offset_m - line_m) < LANE_WIDTH_M else 3 * abs(other.offset_m - car.offset_m)
+        return autopilot.following_speed_mps(race.track, car, [other]) + clearing_mps

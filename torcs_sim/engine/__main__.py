@@ -1,0 +1,73 @@
+"""The game process: `python -m torcs_sim.engine SOCKET_FD PIXELS_FD CAMERA_JSON`. It ends when the socket closes."""
+
+import contextlib
+import json
+import mmap
+import sys
+from multiprocessing.connection import Connection
+
+from torcs_sim.engine import protocol
+from torcs_sim.engine.protocol import ADVANCE_HEADER, CAR_STATE, COMMAND, Camera, Start
+from torcs_sim.engine.view import View
+from torcs_sim.engine.world import World
+from torcs_sim.errors import DriveError
+from torcs_sim.install import find_torcs
+
+
+class Server:
+    """Answers an `Engine`'s requests."""
+
+    def __init__(self, pixels_fd: int, camera: Camera | None) -> None:
+        self.world = World(find_torcs())
+        self.view = View(self.world, camera) if camera else None
+        self.pixels = memoryview(mmap.mmap(pixels_fd, 0) if camera else b"")
+        self.models: list[str] = []
+
+    def load_track(self, body: bytes) -> bytes:
+        if self.view:
+            self.view.unload()
+        segments = self.world.load_track(body.decode())
+        return json.dumps({"segments": segments, "width_m": self.world.track.width}).encode()
+
+    def place_cars(self, body: bytes) -> bytes:
+        starts = [Start(*fields) for fields in json.loads(body)]
+        models = [start.car for start in starts]
+        if self.view and models != self.models:
+            self.view.unload()
+        self.models = models
+        return json.dumps(self.world.place_cars(starts)).encode()
+
+    def advance(self, body: bytes) -> bytes:
+        ticks, draw = ADVANCE_HEADER.unpack_from(body)
+        self.world.command(COMMAND.iter_unpack(body[ADVANCE_HEADER.size :]))
+        self.world.advance(ticks)
+        if draw and self.view:
+            self.view.draw(self.pixels)
+        return b"".join([CAR_STATE.pack(*self.world.state(car)) for car in self.world.cars])
+
+
+def serve(connection: Connection, pixels_fd: int, camera: Camera | None) -> None:
+    try:
+        server = Server(pixels_fd, camera)
+    except DriveError as error:
+        connection.send_bytes(protocol.FAILED + str(error).encode())
+        return
+    connection.send_bytes(protocol.OK + (server.view.canvas.renderer if server.view else "").encode())
+    handlers = {
+        protocol.LOAD_TRACK: server.load_track,
+        protocol.PLACE_CARS: server.place_cars,
+        protocol.ADVANCE: server.advance,
+    }
+    while True:
+        request = connection.recv_bytes()
+        try:
+            reply = protocol.OK + handlers[request[:1]](request[1:])
+        except DriveError as error:
+            reply = protocol.FAILED + str(error).encode()
+        connection.send_bytes(reply)
+
+
+if __name__ == "__main__":
+    camera_fields = json.loads(sys.argv[3])
+    with contextlib.suppress(EOFError, ConnectionError):
+        serve(Connection(int(sys.argv[1])), int(sys.argv[2]), Camera(*camera_fields) if camera_fields else None)

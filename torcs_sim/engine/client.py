@@ -1,0 +1,116 @@
+"""A game process, seen from the process that started it."""
+
+import json
+import math
+import mmap
+import os
+import signal
+import socket
+import struct
+import subprocess
+import sys
+import weakref
+from collections.abc import Sequence
+from multiprocessing.connection import Connection
+from typing import IO
+
+import numpy as np
+
+from torcs_sim.engine import protocol
+from torcs_sim.engine.protocol import ADVANCE_HEADER, CAR_STATE, COMMAND, Camera, CarSpec, CarState, Command, Start
+from torcs_sim.errors import DriveError, WorkerLostError
+from torcs_sim.track import Track
+
+HANG_TIMEOUT_S = 60
+THREADED_PIXELS = 100_000  # the software renderer's threads pay off only on pictures larger than this
+
+
+class Engine:
+    """One TORCS world in a process of its own, so that worlds run side by side and a crash is an exception."""
+
+    def __init__(self, camera: Camera | None) -> None:
+        ours, theirs = socket.socketpair()
+        ours.setsockopt(socket.SOL_SOCKET, socket.SO_RCVTIMEO, struct.pack("ll", HANG_TIMEOUT_S, 0))
+        self._connection = Connection(ours.detach())
+        environment = {**os.environ, "OPENBLAS_NUM_THREADS": "1"}
+        # Memory files have no name, so no kill can leave one behind.
+        self._log = os.fdopen(os.memfd_create("torcs-log"), "rb")
+        with theirs, os.fdopen(os.memfd_create("torcs-pixels"), "wb") as pixels:
+            if camera:
+                pixels.truncate(math.prod(camera.shape))
+                self._pixels = np.frombuffer(mmap.mmap(pixels.fileno(), 0), np.uint8).reshape(camera.shape)
+                if camera.width * camera.height < THREADED_PIXELS:
+                    environment["LP_NUM_THREADS"] = "0"
+            descriptors = theirs.fileno(), pixels.fileno()
+            self.process = subprocess.Popen(
+                [sys.executable, "-P", "-m", "torcs_sim.engine", *map(str, descriptors), json.dumps(camera)],
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.DEVNULL,
+                stderr=self._log,
+                pass_fds=descriptors,
+                env=environment,
+                start_new_session=True,  # Ctrl-C is for the caller, who then closes the engine
+            )
+        self.close = weakref.finalize(self, _end, self.process, self._connection, self._log)
+        self.renderer = self._receive().decode()
+
+    def load_track(self, name: str) -> Track:
+        reply = json.loads(self._call(protocol.LOAD_TRACK + name.encode()))
+        return Track(name, [protocol.Segment(*fields) for fields in reply["segments"]], reply["width_m"])
+
+    def place_cars(self, starts: Sequence[Start]) -> list[CarSpec]:
+        reply = self._call(protocol.PLACE_CARS + json.dumps(starts).encode())
+        return [CarSpec(*fields) for fields in json.loads(reply)]
+
+    def advance(self, ticks: int, commands: Sequence[Command] = (), draw: bool = True) -> list[CarState]:
+        """Run the physics, then draw if there is a camera. Without commands, the cars keep their last ones."""
+        packed = b"".join([COMMAND.pack(*command) for command in commands])
+        reply = self._call(protocol.ADVANCE + ADVANCE_HEADER.pack(ticks, draw) + packed)
+        return [CarState._make(fields) for fields in CAR_STATE.iter_unpack(reply)]
+
+    def frame(self) -> np.ndarray:
+        """A copy of the last picture drawn, as RGB."""
+        return self._pixels[::-1].copy()
+
+    def _call(self, request: bytes) -> bytes:
+        try:
+            self._connection.send_bytes(request)
+        except OSError:
+            raise self._lost() from None
+        return self._receive()
+
+    def _receive(self) -> bytes:
+        try:
+            reply = self._connection.recv_bytes()
+        except BlockingIOError:
+            self.process.kill()
+            self.close()
+            raise WorkerLostError(f"TORCS did not answer for {HANG_TIMEOUT_S} s") from None
+        except (EOFError, OSError):
+            raise self._lost() from None
+        except KeyboardInterrupt:
+            self.close()  # the reply would be taken for the next request's
+            raise
+        if reply[:1] == protocol.FAILED:
+            raise DriveError(reply[1:].decode())
+        return reply[1:]
+
+    def _lost(self) -> WorkerLostError:
+        if not self.close.alive:
+            return WorkerLostError("this TORCS has been closed: make a new environment")
+        status = self.process.wait()
+        self._log.seek(0)
+        last_words = self._log.read().decode(errors="replace").strip().rpartition("\n")[2]
+        self.close()
+        cause = signal.strsignal(-status) if status < 0 else f"exit status {status}: {last_words}"
+        return WorkerLostError(f"TORCS died ({cause})")
+
+
+def _end(process: subprocess.Popen[bytes], connection: Connection, log: IO[bytes]) -> None:
+    connection.close()
+    try:
+        process.wait(timeout=5)
+    except subprocess.TimeoutExpired:
+        process.kill()
+        process.wait()
+    log.close()

@@ -1,0 +1,168 @@
+"""The game's track and physics. Their state is global, so a process holds one `World`."""
+
+import bisect
+import ctypes
+import math
+import os
+from collections.abc import Iterable, Sequence
+from ctypes import addressof, byref, c_float, c_void_p
+from pathlib import Path
+from typing import Any
+
+from torcs_sim.engine import structs
+from torcs_sim.engine.library import PROCESS, Physics
+from torcs_sim.engine.protocol import TICK_S, CarSpec, Segment, Start
+from torcs_sim.errors import DriveError
+from torcs_sim.install import Install
+
+MERGE_AND_RELEASE_BOTH = 15
+RIDE_HEIGHT_M = 0.3
+
+
+class World:
+    """Call `load_track`, then `place_cars`, then `command`, `advance` and `state` in any order."""
+
+    def __init__(self, install: Install) -> None:
+        self.install = install
+        os.chdir(install.data)  # the game opens its data by relative paths
+        self.physics = Physics(install.lib)
+        self.physics.set_data_dir(bytes(install.data) + b"/")
+        self.physics.set_local_dir(b"/dev/null/")  # instead of ~/.torcs: nothing can be read or made under it
+        self.physics.init()
+        self.situation = structs.Situation(state=structs.RACE_RUNNING)
+        self.cars: list[Any] = []
+        self.ticks = 0
+        self._running = False
+        self._params: dict[str, int] = {}
+
+    def load_track(self, name: str) -> list[Segment]:
+        self._stop()
+        description = self.install.tracks[name].relative_to(self.install.data)
+        self.track = structs.Track.from_address(self.physics.build_track(bytes(description)))  # frees the last one
+        self._segments = []
+        segment = structs.TrackSegment.from_address(self.track.last_segment)
+        for _ in range(self.track.segment_count):
+            segment = structs.TrackSegment.from_address(segment.next)
+            self._segments.append(segment)
+        self._require_layout(math.isclose(segment.from_start + segment.length, self.track.length, abs_tol=0.1))
+        return [_describe(segment) for segment in self._segments]
+
+    def place_cars(self, starts: Sequence[Start]) -> list[CarSpec]:
+        """Begin a race with rolling starts. Cars stay at their addresses while their number does: a `View` has them."""
+        self._stop()
+        if len(starts) != len(self.cars):
+            self.cars = [structs.Car() for _ in starts]
+            self._car_addresses = (c_void_p * len(starts))(*map(addressof, self.cars))
+            self.situation.car_count, self.situation.cars = len(starts), addressof(self._car_addresses)
+        self.physics.start(len(starts), byref(self.track), 1.0, 1.0)
+        self._running, self.ticks = True, 0
+        for index, start in enumerate(starts):
+            self._place(index, start)
+        self.advance(1)  # fills in what the physics derives
+        if any(car.damage < 0 or car.collisions & structs.HIT_BARRIER_OR_CAR for car in self.cars):  # NaN casts to < 0
+            raise DriveError("two cars, or a car and a barrier, overlap at the start: move them apart")
+        return [_specify(car) for car in self.cars]
+
+    def command(self, commands: Iterable[tuple[float, float, float, float, int]]) -> None:
+        """Set each car's controls. They hold until they are set again."""
+        for car, command in zip(self.cars, commands, strict=False):
+            controls = car.controls
+            controls.steer, controls.accelerate, controls.brake, controls.clutch, controls.gear = command
+
+    def advance(self, ticks: int) -> None:
+        update, situation = self.physics.update, addressof(self.situation)
+        for _ in range(ticks):
+            update(situation, TICK_S, -1)
+        self.ticks += ticks
+        self.situation.time = self.ticks * TICK_S
+
+    def state(self, car: Any) -> tuple[float, ...]:
+        """The fields of a `CarState`."""
+        physics, on_track = self.physics, car.on_track
+        x_m, y_m, z_m = car.position[:]
+        return (
+            x_m,
+            y_m,
+            z_m - physics.road_height(addressof(on_track)),
+            car.yaw,
+            *car.velocity[:],
+            physics.distance_from_start(addressof(car)),
+            on_track.to_middle,
+            math.remainder(car.yaw - physics.road_heading(addressof(on_track)), math.tau),
+            car.damage,
+            car.collisions & structs.HIT_BARRIER_OR_CAR,
+            car.gear,
+            car.engine_speed,
+            car.fuel,
+            *[wheel.spin for wheel in car.wheels],
+        )
+
+    def _place(self, index: int, start: Start) -> None:
+        car = self.cars[index]
+        ctypes.memset(byref(car), 0, ctypes.sizeof(car))
+        car.index, car.rank, car.skill, car.model = index, index + 1, structs.SEMI_PRO, start.car.encode()
+        car.params = car.driver_params = self._car_params(start.car)
+        self._lay_on_road(car, start)
+        self.physics.configure_car(byref(car), byref(structs.RaceInfo(track=addressof(self.track))))
+        private = ctypes.POINTER(structs.PhysicsCar).in_dll(PROCESS, "SimCarTable")[index]
+        self._require_layout(private.controls == addressof(car.controls))
+        for wheel in private.wheels:
+            wheel.spin = wheel.previous_spin = start.speed_mps / car.wheel_radius
+        car.controls.gear = _specify(car).gear_for(start.speed_mps, gear=0)
+
+    def _lay_on_road(self, car: Any, start: Start) -> None:
+        """Tilt the car with the road and send it along it, so that it does not bounce."""
+        along_m = start.along_m % self.track.length
+        segment = self._segments[bisect.bisect(self._segments, along_m, key=lambda each: each.from_start) - 1]
+        on_track, x, y = car.on_track, c_float(), c_float()
+        on_track.segment, on_track.to_right = addressof(segment), self.track.width / 2 + start.offset_m
+        on_track.to_start = (along_m - segment.from_start) * (abs(_curvature(segment)) or 1)  # radians in a bend
+        self.physics.to_world(byref(on_track), byref(x), byref(y), 0)
+        ground_m = self.physics.road_height(byref(on_track))
+        car.position[:] = x.value, y.value, ground_m + RIDE_HEIGHT_M
+        car.yaw = self.physics.road_heading(byref(on_track)) % math.tau
+        cos, sin = math.cos(car.yaw), math.sin(car.yaw)
+        climb = self.physics.road_height_at(on_track.segment, x.value + cos, y.value + sin) - ground_m
+        car.roll = self.physics.road_height_at(on_track.segment, x.value - sin, y.value + cos) - ground_m
+        car.pitch = -climb
+        speed_mps = max(start.speed_mps, 0.001)  # the tyre model divides by it
+        car.velocity[:] = speed_mps * cos, speed_mps * sin, speed_mps * climb  # read once, in the world's frame
+
+    def _car_params(self, model: str) -> int:
+        """The car's own parameters over its category's. The handle lives as long as the process."""
+        if model not in self._params:
+            own = self._read_params(self.install.cars[model])
+            category = self.physics.get_text(own, b"Car", b"category", b"").decode()
+            defaults = self._read_params(self.install.data / f"categories/{category}.xml")
+            self._params[model] = self.physics.merge_params(defaults, own, MERGE_AND_RELEASE_BOTH)
+        return self._params[model]
+
+    def _read_params(self, path: Path) -> int:
+        if not (handle := self.physics.read_params(bytes(path), 1)):
+            raise DriveError(f"TORCS cannot read {path}: reinstall the torcs-data package")
+        return handle
+
+    def _require_layout(self, matches: bool) -> None:
+        if not matches:
+            raise DriveError(f"the TORCS in {self.install.lib} is a patched build: install the stock torcs package")
+
+    def _stop(self) -> None:
+        if self._running:
+            self.physics.stop()
+        self._running = False
+
+
+def _curvature(segment: Any) -> float:
+    sign = {structs.LEFT_BEND: 1, structs.RIGHT_BEND: -1}.get(segment.kind)
+    return sign / segment.radius if sign else 0.0
+
+
+def _describe(segment: Any) -> Segment:
+    x_m, y_m, _ = ((left + right) / 2 for left, right in zip(segment.left_corner, segment.right_corner, strict=True))
+    friction = segment.surface.contents.friction
+    return Segment(segment.from_start, segment.length, _curvature(segment), x_m, y_m, segment.heading, friction)
+
+
+def _specify(car: Any) -> CarSpec:
+    ratios = car.gear_ratios[car.gear_offset + 1 : car.gear_offset + car.gear_count]
+    return CarSpec(car.steer_lock, [car.red_line / ratio * car.wheel_radius for ratio in ratios if ratio > 0])

@@ -1,0 +1,159 @@
+"""The Gymnasium environment."""
+
+import math
+from collections import deque
+from typing import Any
+
+import gymnasium
+import numpy as np
+from gymnasium import spaces
+
+from torcs_sim import sensors
+from torcs_sim.engine.protocol import Camera
+from torcs_sim.errors import DriveError, require_known
+from torcs_sim.install import find_torcs
+from torcs_sim.race import MAX_CARS, STEP_S, Race, Setup
+from torcs_sim.tasks import DEFAULT_CAR, TASKS, Moment
+
+Observation = dict[str, np.ndarray]
+
+ROAD_CAMERA = Camera(width=200, height=150, cut_rows=40, fast=True)
+ACTION_UNITS = {"steer": "full lock, left positive", "accelerate": "full", "brake": "full"}
+PAST_ACTION_UNITS = {f"{name}_t-{age}": unit for age in (1, 2) for name, unit in ACTION_UNITS.items()}
+AUX_UNITS = {"velocity_x": "m/s", "velocity_y": "m/s", "velocity_z": "m/s", **PAST_ACTION_UNITS, "damage": "points"}
+TELEMETRY = ("x_m", "y_m", "speed_mps", "distance_m", "offset_m")
+STUCK_STEPS, STUCK_M = 30, 1.0
+MAX_STEPS = 20_000
+READING_BOUND = 1e7
+
+
+class TorcsEnv(gymnasium.Env[Observation, np.ndarray]):
+    """A driving task in stock TORCS. A step is 0.1 s.
+
+    Action: steer (-1 to 1, left positive), accelerate and brake (0 to 1), clipped to those ranges. Gears are automatic.
+
+    Observation: `frame`, the 110×200 RGB road view; `aux`, the velocity in the car's frame (m/s), the last
+    two actions and the damage; `sensors`, SCR's readings in the order of `torcs_sim.sensors.UNITS`.
+    `observe="camera"` leaves out `sensors`, and `observe="sensors"` leaves out `frame`.
+
+    Reward: metres gained along the track.
+
+    Ending: touching a car or a barrier, taking the car's middle off the road, or gaining less than 1 m in
+    3 s terminates an episode. Reaching `steps` truncates it.
+
+    Info: `x_m`, `y_m`, `speed_mps`, `distance_m` and `offset_m` always; `setup` after a reset; and at the end
+    `outcome` (finished, collision, off_road or stuck), `completed`, and `style` if the drive had one.
+    `reset(options={"setup": setup})` begins that episode again.
+    """
+
+    metadata = {"render_modes": ["rgb_array"], "render_fps": round(1 / STEP_S)}  # noqa: RUF012
+
+    def __init__(
+        self,
+        mode: str = "lap",
+        track: str | None = None,
+        car: str = DEFAULT_CAR,
+        traffic: int | None = None,
+        steps: int | None = None,
+        observe: str = "both",
+        render_mode: str | None = None,
+    ) -> None:
+        require_known("mode", mode, TASKS)
+        require_known("kind of observation", observe, ("both", "camera", "sensors"))
+        require_known("car", car, find_torcs().cars)
+        task = TASKS[mode]
+        self.car, self.render_mode = car, render_mode
+        self.traffic = task.default_traffic if traffic is None else traffic
+        self.steps = task.default_steps if steps is None else steps
+        if not 0 <= self.traffic < MAX_CARS:
+            raise DriveError(f"traffic must be 0 to {MAX_CARS - 1} other cars, not {self.traffic}")
+        if not 1 <= self.steps <= MAX_STEPS:
+            raise DriveError(f"an episode must have 1 to {MAX_STEPS:,} steps, not {self.steps:,}")
+
+        self._sees = observe != "sensors"
+        self.race = Race(track or task.default_track, ROAD_CAMERA if self._sees or render_mode else None)
+        self.task = task(self.race.track)
+        self._sensors = None if observe == "camera" else sensors.Sensors(self.race)
+
+        self.action_space = spaces.Box(np.array([-1, 0, 0], np.float32), np.ones(3, np.float32))
+        self.observation_space = spaces.Dict(aux=spaces.Box(-READING_BOUND, READING_BOUND, (len(AUX_UNITS),)))
+        if self._sees:
+            self.observation_space["frame"] = spaces.Box(0, 255, ROAD_CAMERA.shape, np.uint8)
+        if self._sensors:
+            self.observation_space["sensors"] = spaces.Box(-READING_BOUND, READING_BOUND, (len(sensors.UNITS),))
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Observation, dict[str, Any]]:
+        super().reset(seed=seed)
+        if options and "setup" in options:
+            setup = Setup.from_json(options["setup"])
+        else:
+            setup = Setup(self.task.track.name, self.task.starts(self.np_random, self.car, self.traffic))
+        self.race.start(setup)
+        if self.task.track is not self.race.track:
+            self.task = type(self.task)(self.race.track)
+        if self._sensors:
+            self._sensors.restart()
+        self._past_actions = (0.0,) * len(PAST_ACTION_UNITS)
+        self._path: list[Moment] = []
+        self._recent_m = deque([0.0], maxlen=STUCK_STEPS + 1)
+        described = setup.to_json(quality="fast", renderer=self.race.engine.renderer)
+        return self._observe(), {**self._telemetry(), "setup": described}
+
+    def step(self, action: np.ndarray) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
+        race, controls = self.race, clip_action(action)
+        race.advance(controls)
+        self._past_actions = (*controls, *self._past_actions[:3])
+        gained_m = race.covered_m[0] - self._recent_m[-1]
+        self._recent_m.append(race.covered_m[0])
+        car, other = race.cars[0], min(1, len(race.cars) - 1)
+        self._path.append(Moment(car.offset_m, race.lead_m(other), car.offset_m - race.cars[other].offset_m))
+
+        info, failure = self._telemetry(), self._failure()
+        truncated = not failure and len(self._path) >= self.steps
+        if failure or truncated:
+            info.update(outcome=failure or "finished", completed=truncated and self.task.completed(self._path))
+            if info["completed"] and (style := self.task.style(self._path)):
+                info["style"] = style
+        return self._observe(), gained_m, bool(failure), truncated, info
+
+    def render(self) -> Any:
+        return self.race.engine.frame() if self.render_mode else None
+
+    def close(self) -> None:
+        self.race.close()
+
+    def _failure(self) -> str | None:
+        car = self.race.cars[0]
+        if car.collided:
+            return "collision"
+        if not abs(car.offset_m) <= self.race.track.width_m / 2:
+            return "off_road"
+        if len(self._recent_m) > STUCK_STEPS and self._recent_m[-1] - self._recent_m[0] < STUCK_M:
+            return "stuck"
+        return None
+
+    def _observe(self) -> Observation:
+        car = self.race.cars[0]
+        aux = (car.speed_mps, car.left_mps, car.up_mps, *self._past_actions, car.damage)
+        observation = {"aux": np.array(aux, np.float32)}
+        if self._sees:
+            observation["frame"] = self.race.engine.frame()
+        if self._sensors:
+            observation["sensors"] = self._sensors.read()
+        return observation
+
+    def _telemetry(self) -> dict[str, Any]:
+        car = self.race.cars[0]
+        values = car.x_m, car.y_m, car.speed_mps, self.race.covered_m[0], car.offset_m
+        return dict(zip(TELEMETRY, values, strict=True))
+
+
+def clip_action(action: np.ndarray) -> tuple[float, float, float]:
+    """The controls that the car gets: in range, and rounded as the game and the demonstration files round them."""
+    values = np.asarray(action, np.float32)
+    if values.shape != (3,) or not math.isfinite(sum(controls := values.tolist())):
+        raise DriveError(f"an action is three finite numbers (steer, accelerate, brake), not {action!r}")
+    steer, accelerate, brake = controls
+    return max(-1.0, min(1.0, steer)), max(0.0, min(1.0, accelerate)), max(0.0, min(1.0, brake))

@@ -1,0 +1,110 @@
+"""One TORCS world with the driver's car, its automatic gearbox and the traffic."""
+
+import json
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from torcs_sim import autopilot
+from torcs_sim.engine.client import Engine
+from torcs_sim.engine.protocol import TICK_S, Camera, CarState, Command, Start
+from torcs_sim.errors import DriveError, require_known
+from torcs_sim.install import VERSION, find_torcs
+from torcs_sim.track import Track
+
+STEP_S = 0.1
+TICKS_PER_STEP = round(STEP_S / TICK_S)
+MAX_CARS = 21
+MAX_START_MPS = 100.0
+
+
+class Setup(NamedTuple):
+    """All that a race begins with. With the driver's actions, it fixes the race bit for bit."""
+
+    track: str
+    starts: Sequence[Start]  # the driver's first
+
+    def to_json(self, **details: str) -> str:
+        starts = [start._asdict() for start in self.starts]
+        fields = {"simulator": "torcs", "version": VERSION, "track": self.track, "car": self.starts[0].car}
+        return json.dumps({**fields, "starts": starts, **details})
+
+    @classmethod
+    def from_json(cls, text: str) -> "Setup":
+        try:
+            fields = json.loads(text)
+            starts = [
+                Start(str(start["car"]), *(float(start[name]) for name in Start._fields[1:]))
+                for start in fields["starts"]
+            ]
+            setup = cls(str(fields["track"]), starts)
+        except (ValueError, KeyError, TypeError) as error:
+            raise DriveError(f"the setup lacks a track or the cars' starts ({error!r})") from None
+        if not 1 <= len(starts) <= MAX_CARS:
+            raise DriveError(f"a setup holds 1 to {MAX_CARS} cars, not {len(starts)}")
+        return setup
+
+
+class Race:
+    """Call `start`, then `advance`. `cars[0]` is the driver's."""
+
+    track: Track
+
+    def __init__(self, track: str, camera: Camera | None) -> None:
+        self.install = find_torcs()
+        require_known("track", track, self.install.tracks)
+        self.engine = Engine(camera)
+        self.track = self.engine.load_track(track)
+
+    def start(self, setup: Setup) -> None:
+        if setup.track != self.track.name:
+            require_known("track", setup.track, self.install.tracks)
+            self.track = self.engine.load_track(setup.track)
+        for start in setup.starts:
+            require_known("car", start.car, self.install.cars)
+            on_road = math.isfinite(start.along_m) and abs(start.offset_m) <= self.track.width_m / 2
+            if not (on_road and 0 <= start.speed_mps <= MAX_START_MPS and 0 <= start.cruise_mps <= MAX_START_MPS):
+                raise DriveError(f"cars start on the road, at 0 to {MAX_START_MPS:.0f} m/s, unlike {start}")
+        self.setup = setup
+        self.specs = self.engine.place_cars(setup.starts)
+        self.cars: list[CarState] = self.engine.advance(0)
+        self.ticks = 0
+        self.covered_m = [0.0] * len(self.cars)  # along the track, by each car, since the start
+        self._head_starts_m = [(car.along_m - self.cars[0].along_m) % self.track.length_m for car in self.cars]
+
+    def advance(self, action: Sequence[float] | None, ticks: int = TICKS_PER_STEP) -> None:
+        """Begin a step with `action` (steer, accelerate, brake), or with None go on with the one begun.
+
+        However a step's ticks are split between calls, the physics comes out the same.
+        """
+        commands = [] if action is None else self._commands(action)
+        before, self.cars = self.cars, self.engine.advance(ticks, commands)
+        for index, car in enumerate(self.cars):
+            self.covered_m[index] += self.track.gap_m(before[index].along_m, car.along_m)
+        self.ticks += ticks
+
+    @property
+    def time_s(self) -> float:
+        return self.ticks * TICK_S
+
+    def lead_m(self, index: int) -> float:
+        """How far the driver is ahead of another car. All of them start ahead of the driver."""
+        return self.covered_m[0] - self.covered_m[index] - self._head_starts_m[index]
+
+    def close(self) -> None:
+        self.engine.close()
+
+    def _commands(self, action: Sequence[float]) -> list[Command]:
+        actions = [action, *map(self._keep_lane, range(1, len(self.cars)))]
+        return [
+            Command(steer, accelerate, brake, 0.0, spec.gear_for(car.speed_mps, car.gear))
+            for (steer, accelerate, brake), car, spec in zip(actions, self.cars, self.specs, strict=True)
+        ]
+
+    def _keep_lane(self, index: int) -> tuple[float, float, float]:
+        """Traffic holds its starting line, and slows for bends and for cars ahead. It never gives way."""
+        car, start, track = self.cars[index], self.setup.starts[index], self.track
+        following_mps = autopilot.following_speed_mps(track, car, self.cars)
+        speed_mps = min(start.cruise_mps, 0.8 * track.safe_speed_mps(car.along_m), following_mps)
+        steer = autopilot.steer_to_line(track, car, self.specs[index], start.offset_m)
+        return steer, *autopilot.pedals_for(car, speed_mps)
