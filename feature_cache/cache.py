@@ -1,0 +1,81 @@
+"""Features on disk, found by what they were made from, so a stale entry cannot be served.
+
+features/RECIPE/FRAMES_SHA256.npy holds an episode's features. features/frames/FILE_SHA256 holds the hash of the
+frames in the episode file with that hash, which spares a cached episode from being decompressed.
+"""
+
+import hashlib
+import io
+import threading
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from feature_cache.config import EncoderConfig
+from feature_cache.recipe import make_recipe
+from recorder.console import with_progress
+from recorder.episode_file import read_bytes, read_episode
+from recorder.files import write_whole
+from recorder.workers import default_workers
+from torcs_sim.errors import DriveError
+
+
+class Entry(NamedTuple):
+    """One episode's features."""
+
+    path: Path
+    shape: tuple[int, ...]
+    computed: bool  # just now, as against found
+
+    def load(self) -> np.ndarray:
+        return np.load(self.path, allow_pickle=False)
+
+
+class FeatureCache:
+    def __init__(self, config: EncoderConfig) -> None:
+        self.recipe = make_recipe(config.backbone, config.resolution, config)
+        self.folder = config.cache / self.recipe.key
+        self._frame_hashes = config.cache / "frames"
+        self._workers = config.workers or default_workers()
+        self._loading_encoder = threading.Lock()
+
+    def entries(self, episodes: Sequence[Path]) -> Iterator[Entry]:
+        """Each episode's entry, in order. Missing ones are computed."""
+        threads = ThreadPoolExecutor(self._workers)
+        try:
+            yield from with_progress(threads.map(self._entry, episodes), "Features", len(episodes))
+        finally:
+            threads.shutdown(cancel_futures=True)
+
+    def _entry(self, episode: Path) -> Entry:
+        content = read_bytes(episode)  # once, so that the hash and the frames are of the same file
+        frames_hash = self._frame_hashes / hashlib.sha256(content).hexdigest()
+        if frames_hash.is_file() and (entry := self._find(frames_hash.read_bytes().hex())):
+            return entry
+        frames = read_episode(episode, ("frames",), content).frames
+        if frames is None:
+            raise DriveError(f"{episode} has no frames, so it has no features: train on it with --observe sensors")
+        digest = hashlib.sha256(frames.data).digest()
+        entry = self._find(digest.hex()) or self._compute(digest.hex(), frames)
+        write_whole(frames_hash, digest)
+        return entry
+
+    def _find(self, frames_sha256: str) -> Entry | None:
+        path = self.folder / f"{frames_sha256}.npy"
+        try:
+            return Entry(path, np.load(path, mmap_mode="r", allow_pickle=False).shape, computed=False)
+        except (OSError, ValueError, EOFError):  # absent, or cut short by something other than us
+            return None
+
+    def _compute(self, frames_sha256: str, frames: np.ndarray) -> Entry:
+        with self._loading_encoder:  # it imports torch, which a fully cached run never needs
+            from feature_cache.encoder import load_encoder
+
+            encode = load_encoder(self.recipe)
+        features, content = np.stack([encode(frame) for frame in frames]), io.BytesIO()
+        np.save(content, features)
+        write_whole(path := self.folder / f"{frames_sha256}.npy", content.getvalue())
+        return Entry(path, features.shape, computed=True)

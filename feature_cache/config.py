@@ -1,0 +1,51 @@
+"""The settings of the encoder and of extract-features, and its command line."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from tyro.conf import Positional
+
+from recorder.cli import require_range, run
+from recorder.config import MAX_WORKERS
+
+
+@dataclass(frozen=True, kw_only=True)
+class MachineConfig:
+    """Where the work runs. The number of workers changes no result."""
+
+    device: Literal["auto", "cpu", "cuda"] = "auto"
+    """Where the networks run. auto takes CUDA if there is one."""
+    workers: int | None = None
+    """Episodes to work on at once; one for each core if not given."""
+    weights: Path | None = None
+    """A safetensors file of the ResNet's weights, instead of the Hugging Face hub's."""
+    precision: Literal["auto", "int8", "fp32"] = "auto"
+    """The encoder's arithmetic. auto takes int8 on CPUs that have instructions for it."""
+
+    def __post_init__(self) -> None:
+        require_range(self, workers=(1, MAX_WORKERS))
+
+
+@dataclass(frozen=True, kw_only=True)
+class EncoderConfig(MachineConfig):
+    """Which features to use, and where they are cached."""
+
+    backbone: Literal["resnet18", "resnet50"] = "resnet18"
+    """ResNet-18 up to its second stage, or ResNet-50 up to its third, as in the InfoGAIL paper."""
+    resolution: Literal["half", "full"] = "half"
+    """What the ResNet sees of each 110×200 frame. full costs four times as much."""
+    cache: Path = Path("features")
+    """The folder of cached features."""
+
+
+@dataclass(frozen=True)
+class ExtractConfig(EncoderConfig):
+    """Compute and cache the ResNet features of demonstrations. Frames that are already cached cost nothing."""
+
+    demos: Positional[tuple[Path, ...]] = ()
+    """Folders of episodes, or episode files; everything in demos/ if not given."""
+
+
+def main() -> None:
+    run({ExtractConfig: "feature_cache.extract:extract_features"})

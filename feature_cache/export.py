@@ -1,0 +1,53 @@
+"""The frozen ResNet as an ONNX model, in fp32 or int8."""
+
+import io
+import tempfile
+import warnings
+from collections.abc import Iterator
+from pathlib import Path
+
+import cv2
+import numpy as np
+import torch
+from onnxruntime import quantization
+
+from feature_cache.encoder import resize
+from feature_cache.recipe import CALIBRATION, INPUT_SIZES, Recipe
+from feature_cache.resnet import FrozenResNet
+from torcs_sim.env import ROAD_CAMERA
+
+
+class _CalibrationPictures(quantization.CalibrationDataReader):
+    """Fixed pictures that ship with the package, so that adding demonstrations never shifts the calibration."""
+
+    def __init__(self, resolution: str) -> None:
+        strip = cv2.imdecode(np.fromfile(CALIBRATION, np.uint8), cv2.IMREAD_COLOR_RGB)
+        frames = np.asarray(strip).reshape(-1, *ROAD_CAMERA.shape)
+        self._inputs: Iterator[dict] = ({"pictures": resize(frame, resolution)[None]} for frame in frames)
+
+    def get_next(self) -> dict | None:
+        return next(self._inputs, None)
+
+
+def export_onnx(recipe: Recipe) -> bytes:
+    example, model = torch.zeros(1, *INPUT_SIZES[recipe.resolution], 3, dtype=torch.uint8), io.BytesIO()
+    with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+        torch.onnx.export(FrozenResNet(recipe), (example,), model, input_names=["pictures"], dynamo=False)  # type: ignore[arg-type]
+    return _quantise(model.getvalue(), recipe.resolution) if recipe.precision == "int8" else model.getvalue()
+
+
+def _quantise(model: bytes, resolution: str) -> bytes:
+    with tempfile.TemporaryDirectory() as folder:
+        exact, prepared, quantised = (Path(folder, f"{name}.onnx") for name in ("exact", "prepared", "quantised"))
+        exact.write_bytes(model)
+        quantization.quant_pre_process(exact, prepared, skip_symbolic_shape=True)
+        quantization.quantize_static(
+            prepared,
+            quantised,
+            _CalibrationPictures(resolution),
+            op_types_to_quantize=["Conv", "Relu", "MaxPool", "Add"],
+            activation_type=quantization.QuantType.QUInt8,
+            per_channel=True,
+            reduce_range=True,  # 7-bit weights cannot saturate on CPUs without VNNI, so every CPU agrees
+        )
+        return quantised.read_bytes()

@@ -1,0 +1,115 @@
+"""All that decides a frame's features. It is the cache's key, and a run's record of its encoder."""
+
+import hashlib
+import json
+import logging
+from dataclasses import asdict, dataclass, field
+from importlib.metadata import version
+from pathlib import Path
+from typing import NamedTuple
+
+from feature_cache.config import MachineConfig
+from torcs_sim.errors import DriveError, require_known
+
+
+class Backbone(NamedTuple):
+    hub_repository: str
+    stages: int  # of the ResNet's four
+
+
+BACKBONES = {"resnet18": Backbone("timm/resnet18.tv_in1k", 2), "resnet50": Backbone("timm/resnet50.a1_in1k", 3)}
+INPUT_SIZES = {"half": (55, 100), "full": (110, 200)}
+IMAGENET_MEAN, IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+CALIBRATION = Path(__file__).with_name("calibration.jpg")
+INT8_CPU_FLAGS = {"avx512_vnni", "avx_vnni", "asimddp"}
+
+
+@dataclass(frozen=True)
+class Recipe:
+    backbone: str
+    resolution: str
+    weights_sha256: str
+    precision: str
+    device: str
+    runtime: str
+    preprocessing: str
+    calibration_sha256: str | None
+    weights: Path = field(compare=False)  # where they lie on this machine
+
+    def describe(self) -> dict[str, str | None]:
+        return {name: value for name, value in asdict(self).items() if name != "weights"}
+
+    @property
+    def key(self) -> str:
+        digest = hashlib.sha256(json.dumps(self.describe(), sort_keys=True).encode()).hexdigest()
+        return f"{self.backbone}-{self.resolution}-{self.precision}-{digest[:16]}"
+
+    def __str__(self) -> str:
+        return f"{self.backbone} at {self.resolution} resolution, {self.precision} on the {self.device}"
+
+
+def make_recipe(backbone: str, resolution: str, machine: MachineConfig) -> Recipe:
+    require_known("backbone", backbone, BACKBONES)
+    require_known("resolution", resolution, INPUT_SIZES)
+    require_known("precision", machine.precision, ("auto", "int8", "fp32"))
+    device, precision = choose_device(machine.device), machine.precision
+    if precision == "auto":
+        precision = "int8" if device == "cpu" and INT8_CPU_FLAGS & _cpu_flags() else "fp32"
+    if device == "cuda" and precision == "int8":
+        raise DriveError("int8 features run on the CPU only: add --device cpu, or leave --precision out")
+    weights = machine.weights or _download(BACKBONES[backbone].hub_repository)
+    if not weights.is_file():
+        raise DriveError(f"there is no weights file {weights}: correct --weights, or leave it out to download them")
+    runtime = "torch" if device == "cuda" else "onnxruntime"
+    return Recipe(
+        backbone=backbone,
+        resolution=resolution,
+        weights_sha256=_sha256(weights),
+        precision=precision,
+        device=device,
+        runtime=f"{runtime} {version(runtime)}",
+        preprocessing=(
+            f"RGB, area-resized to {INPUT_SIZES[resolution]}, mean {IMAGENET_MEAN}, std {IMAGENET_STD}; "
+            f"{BACKBONES[backbone].stages} stages; float16, channels last"
+        ),
+        calibration_sha256=_sha256(CALIBRATION) if precision == "int8" else None,
+        weights=weights,
+    )
+
+
+def choose_device(wanted: str) -> str:
+    require_known("device", wanted, ("auto", "cpu", "cuda"))
+    # Importing torch takes seconds, so ask it only where Linux or WSL shows a GPU.
+    if wanted != "cpu" and any(Path(node).exists() for node in ("/dev/nvidiactl", "/dev/dxg")):
+        import torch
+
+        if torch.cuda.is_available():
+            return "cuda"
+    if wanted == "cuda":
+        raise DriveError("torch finds no CUDA device: use --device cpu, or install NVIDIA's driver and a CUDA torch")
+    return "cpu"
+
+
+def _download(repository: str) -> Path:
+    """The hub is contacted only if the weights are not on this machine yet."""
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+
+    if isinstance(cached := try_to_load_from_cache(repository, "model.safetensors"), str):
+        return Path(cached)
+    logging.getLogger("huggingface_hub").setLevel(logging.ERROR)  # its retries would bury the one line below
+    try:
+        return Path(hf_hub_download(repository, "model.safetensors"))
+    except Exception as error:  # its HTTP library's errors share no narrower base
+        raise DriveError(
+            f"the weights of {repository} could not be downloaded from huggingface.co ({type(error).__name__}): "
+            "check the connection, or fetch its model.safetensors and pass --weights FILE"
+        ) from None
+
+
+def _cpu_flags() -> set[str]:
+    return set(Path("/proc/cpuinfo").read_text().split())
+
+
+def _sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

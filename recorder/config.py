@@ -1,0 +1,43 @@
+"""The settings of record-demos, and its command line."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from recorder.cli import require_range, run
+
+MAX_SEED = 2**32 - 1
+MAX_WORKERS = 256
+
+
+@dataclass(frozen=True)
+class RecordConfig:
+    """Record demonstrations in TORCS, one HDF5 file for each episode. Running it again adds episodes."""
+
+    mode: Literal["turn", "pass", "lap"] = "turn"
+    """One corner, overtaking one car, or laps in traffic."""
+    driver: Literal["human", "scripted"] = "human"
+    """You, in a window; or a script, without one."""
+    episodes: int | None = None
+    """How many to add. The mode's own number: 80, or 20 for lap."""
+    steps: int | None = None
+    """Steps of 0.1 s in each. The mode's own number: 100, or 500 for lap."""
+    track: str | None = None
+    """Any TORCS track. The mode's own: brondehach, street-1 or g-track-1."""
+    car: str = "car1-trb1"
+    """Any TORCS car."""
+    traffic: int | None = None
+    """How many other cars. The mode's own number: 0, 1 or 6."""
+    seed: int | None = None
+    """Fixes the starts and the script's choices. Without it, each recording is new."""
+    out: Path | None = None
+    """The folder to add to; demos/MODE if not given."""
+    workers: int | None = None
+    """Games that a script drives at once; one for each core if not given."""
+
+    def __post_init__(self) -> None:
+        require_range(self, episodes=(1, 100_000), seed=(0, MAX_SEED), workers=(1, MAX_WORKERS))
+
+
+def main() -> None:
+    run({RecordConfig: "recorder.record:record_demos"})

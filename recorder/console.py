@@ -1,0 +1,33 @@
+"""Messages and progress bars. They go to stderr, which leaves stdout to results."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import TypeVar
+
+from rich.console import Console
+from rich.progress import MofNCompleteColumn, Progress
+from rich.table import Table
+
+Item = TypeVar("Item")
+_console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
+
+
+def say(message: str) -> None:
+    _console.print(message)
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def show_table(rows: Sequence[Mapping[str, str]]) -> None:
+    """A result, so it goes to stdout."""
+    table = Table(*rows[0], box=None)
+    for row in rows:
+        table.add_row(*row.values())
+    Console(markup=False, highlight=False, emoji=False).print(table)
+
+
+def with_progress(items: Iterable[Item], description: str, total: int) -> Iterator[Item]:
+    columns = *Progress.get_default_columns(), MofNCompleteColumn()
+    with Progress(*columns, console=_console, transient=True, disable=not _console.is_terminal) as progress:
+        yield from progress.track(items, total, description=description)

@@ -1,0 +1,128 @@
+"""Episodes as HDF5, format version 1. docs/formats.md describes it."""
+
+import contextlib
+import io
+import math
+import zlib
+from collections.abc import Collection, Iterator
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import h5py
+import numpy as np
+
+from recorder.episode import TABLES, Episode, Table
+from torcs_sim.env import MAX_STEPS, ROAD_CAMERA
+from torcs_sim.errors import DriveError
+from torcs_sim.sensors import ANGLES_DEG
+
+FORMAT, VERSION = "drive-imitate-episode", 1
+PARTS = ("frames", *TABLES, "corrected", "telemetry")
+MAX_COLUMNS = 1024
+MAX_FILE_BYTES = 2 * 1024**3
+GZIP_LEVEL = 1
+
+
+def to_bytes(episode: Episode) -> bytes:
+    buffer = io.BytesIO()
+    # Compressing here, not in h5py, lets other threads go on driving.
+    chunks = [] if episode.frames is None else [zlib.compress(frame.tobytes(), GZIP_LEVEL) for frame in episode.frames]
+    with h5py.File(buffer, "w") as file:
+        file.attrs.update(format=FORMAT, version=VERSION, written_by=f"drive-imitate {version('drive-imitate')}")
+        for name in ("mode", "dt_s", "driver", "outcome", "terminated", "style", "setup"):
+            if (value := getattr(episode, name)) is not None:
+                file.attrs[name] = value
+        if episode.frames is not None:
+            shape = episode.frames.shape
+            frames = file.create_dataset("frames", shape, np.uint8, chunks=(1, *shape[1:]), compression=GZIP_LEVEL)
+            for row, chunk in enumerate(chunks):
+                frames.id.write_direct_chunk((row, 0, 0, 0), chunk)
+        for name in TABLES:
+            if table := getattr(episode, name):
+                dataset = file.create_dataset(name, data=table.values, dtype=np.float32)
+                dataset.attrs.update(columns=list(table.units), units=list(table.units.values()))
+        if episode.sensors:
+            file["sensors"].attrs["angles_deg"] = ANGLES_DEG
+        if episode.corrected is not None:
+            file.create_dataset("corrected", data=episode.corrected, dtype=bool)
+        for name, values in episode.telemetry.items():
+            file.create_dataset(f"telemetry/{name}", data=values, dtype=np.float32)
+    return buffer.getvalue()
+
+
+def read_bytes(path: Path) -> bytes:
+    if path.stat().st_size > MAX_FILE_BYTES:
+        raise DriveError(f"{path} is larger than any episode ({MAX_FILE_BYTES >> 30} GB): move it out of the folder")
+    return path.read_bytes()
+
+
+def read_episode(path: Path, parts: Collection[str] = PARTS, content: bytes | None = None) -> Episode:
+    """Read the attributes, and those of `parts` that the file has. `content` is the file's bytes, if already read."""
+    with naming(path):
+        try:
+            with h5py.File(path if content is None else io.BytesIO(content), "r", locking=False) as file:
+                return _read(file, parts)
+        except (OSError, KeyError, TypeError, ValueError, RuntimeError) as error:
+            raise DriveError(f"it is not a demonstration, or it is damaged ({str(error).splitlines()[0]})") from None
+
+
+@contextlib.contextmanager
+def naming(path: Path) -> Iterator[None]:
+    """Add the file's name and the way out to a complaint about its contents."""
+    try:
+        yield
+    except DriveError as error:
+        raise DriveError(f"{path}: {error}: leave this file out, or record it again") from None
+
+
+def _read(file: h5py.File, parts: Collection[str]) -> Episode:
+    attrs = file.attrs
+    if _text(attrs.get("format", "")) != FORMAT:
+        raise DriveError(f"it is HDF5, but not a {FORMAT}")
+    if attrs["version"] != VERSION:
+        raise DriveError(f"it has format version {attrs['version']}, which needs a newer drive-imitate")
+    if not 0 < attrs["dt_s"] < math.inf:
+        raise DriveError(f"its step length is {attrs['dt_s']} s")
+    fields: dict[str, Any] = {name: _text(attrs[name]) for name in ("style", "setup") if name in attrs}
+    for name in parts:
+        if (member := _member(file, name)) is None:
+            continue
+        if name == "telemetry":
+            fields[name] = {key: _values(_member(member, key), row_size=1).ravel() for key in member}
+        elif name == "frames":
+            fields[name] = _values(member, row_size=math.prod(ROAD_CAMERA.shape), item_bytes=1)
+        elif name == "corrected":
+            fields[name] = _values(member, row_size=1).ravel().astype(bool)
+        else:
+            columns = [_text(column) for column in member.attrs["columns"]]
+            units = map(_text, member.attrs.get("units", [""] * len(columns)))
+            fields[name] = Table(
+                _values(member, MAX_COLUMNS).astype(np.float32), dict(zip(columns, units, strict=True))
+            )
+    outcome = _text(attrs.get("outcome", "stopped"))
+    terminated = bool(attrs.get("terminated", False))
+    driver = _text(attrs.get("driver", "unknown"))
+    return Episode(_text(attrs["mode"]), float(attrs["dt_s"]), driver, outcome, terminated, **fields)
+
+
+def _member(group: h5py.Group, name: str) -> Any:
+    link = group.get(name, getlink=True)
+    if link is not None and not isinstance(link, h5py.HardLink):
+        raise DriveError(f"{name} is a link")
+    return group.get(name)
+
+
+def _values(dataset: Any, row_size: int, item_bytes: int = 8) -> np.ndarray:
+    """A dataset's numbers, once it is known to lie in this file and to fit the limits."""
+    if not isinstance(dataset, h5py.Dataset) or dataset.external or dataset.is_virtual:
+        raise DriveError(f"{dataset.name} is not a dataset stored in this file")
+    if dataset.dtype.kind not in "buif" or dataset.dtype.itemsize > item_bytes:
+        raise DriveError(f"{dataset.name} holds {dataset.dtype}")
+    if len(dataset) > MAX_STEPS + 1 or math.prod(dataset.shape[1:]) > row_size:
+        raise DriveError(f"{dataset.name} is {dataset.shape}, past the limit of {MAX_STEPS:,} steps by {row_size:,}")
+    return dataset[()]
+
+
+def _text(value: object) -> str:
+    return value.decode() if isinstance(value, bytes) else str(value)

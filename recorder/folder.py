@@ -1,0 +1,108 @@
+"""Folders of demonstrations: finding episodes, and adding to them without ever overwriting one."""
+
+import json
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from recorder.episode import Episode
+from recorder.episode_file import naming, read_episode, to_bytes
+from recorder.files import locked, write_locked
+from torcs_sim.errors import DriveError
+
+DEMOS = Path("demos")
+DISCARDED = "discarded"
+
+
+def episodes_in(folder: Path) -> list[Path]:
+    """The episode files directly in a folder. Hidden files, such as the ._ ones that macOS adds, are not episodes."""
+    paths = folder.iterdir() if folder.is_dir() else []
+    return sorted(path for path in paths if path.suffix.lower() == ".h5" and not path.name.startswith("."))
+
+
+def find_episodes(sources: Sequence[Path]) -> list[Path]:
+    """The files named, and those in the folders named or their subfolders, each once."""
+    found: dict[Path, Path] = {}
+    for source in sources:
+        paths = [source] if source.is_file() else [path for folder in _folders(source) for path in episodes_in(folder)]
+        if not paths:
+            raise DriveError(f"there are no demonstrations in {source}: record some with `record-demos --mode turn`")
+        found.update({path.resolve(): path for path in paths})
+    return list(found.values())
+
+
+def newest_folder() -> Path:
+    """The folder under demos/ that got an episode last."""
+    return max(find_episodes([DEMOS]), key=lambda path: path.stat().st_mtime).parent
+
+
+class TaskKind(NamedTuple):
+    """What an episode demonstrates. Only episodes that match can share a folder or a policy."""
+
+    mode: str
+    dt_s: float
+    track: str | None
+    car: str | None
+    traffic: int = 0
+
+    def matches(self, other: "TaskKind") -> bool:
+        return self._replace(traffic=0) == other._replace(traffic=0)
+
+    def __str__(self) -> str:
+        return f"{self.mode} on {self.track or 'no track'} in {self.car or 'no car'} with steps of {self.dt_s} s"
+
+
+def task_of(episode: Episode) -> TaskKind:
+    try:
+        setup = json.loads(episode.setup or "{}")
+        track, car = (str(setup[name]) if name in setup else None for name in ("track", "car"))
+        return TaskKind(episode.mode, round(episode.dt_s, 6), track, car, len(setup.get("starts", [])[1:]))
+    except (ValueError, TypeError, AttributeError):
+        raise DriveError("its setup is not the JSON that it should be") from None
+
+
+def _folders(root: Path) -> list[Path]:
+    children = sorted(root.iterdir()) if root.is_dir() else []
+    return [root, *(child for child in children if child.is_dir() and child.name != DISCARDED)]
+
+
+class DemoFolder:
+    """Numbered episodes of one task. Any number of processes may add to it at once."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+
+    def prepare(self, task: TaskKind) -> None:
+        """Before anything is driven, make sure that it can be stored here."""
+        for path in episodes_in(self.path)[-1:]:
+            if not task.matches(present := task_of(read_episode(path, parts=()))):
+                raise DriveError(f"{self.path} holds {present}, not {task}: choose another folder")
+        try:
+            self.path.mkdir(parents=True, exist_ok=True)
+            tempfile.TemporaryFile(dir=self.path).close()
+        except OSError as error:
+            raise DriveError(f"{self.path} cannot be written ({error.strerror}): choose another folder") from None
+
+    def next_number(self) -> int:
+        """Above every number ever used here, discarded ones too."""
+        names = [path.stem for path in (*episodes_in(self.path), *episodes_in(self.path / DISCARDED))]
+        return 1 + max((int(name) for name in names if name.isdecimal()), default=-1)
+
+    def add(self, episode: Episode) -> Path:
+        return self.add_file(to_bytes(episode))
+
+    def add_file(self, content: bytes) -> Path:
+        with locked(self.path):
+            path = self.path / f"{self.next_number():06d}.h5"
+            write_locked(path, content)
+        return path
+
+    def discard(self, path: Path) -> Path:
+        """Move an episode to discarded/, where commands do not look."""
+        with locked(self.path), naming(path):
+            target = self.path / DISCARDED / path.name
+            target.parent.mkdir(exist_ok=True)
+            if target.exists():
+                raise DriveError(f"{target} is in the way")
+            return path.rename(target)

@@ -1,0 +1,81 @@
+"""The one driving loop. Recording, rollouts, evaluation and replay differ only in who drives and who watches."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+import gymnasium
+import numpy as np
+
+from recorder.episode import Episode, Table
+from torcs_sim import sensors
+from torcs_sim.env import ACTION_UNITS, AUX_UNITS, TELEMETRY
+from torcs_sim.race import STEP_S
+
+Driver = Callable[[Any], np.ndarray]
+
+
+class Watcher(Protocol):
+    """Sees an episode as it is driven. It can stop the episode, and change nothing else."""
+
+    def start(self, observation: Any, info: dict[str, Any]) -> bool:
+        """Return whether to go on."""
+
+    def step(self, action: np.ndarray, observation: Any, info: dict[str, Any]) -> bool:
+        """Return whether to go on."""
+
+
+@dataclass
+class Drive:
+    """What happened in one episode: T + 1 observations and infos, and T actions and rewards."""
+
+    observations: list[Any]
+    infos: list[dict[str, Any]]
+    actions: list[np.ndarray] = field(default_factory=list)
+    rewards: list[float] = field(default_factory=list)
+    terminated: bool = False
+
+    @property
+    def outcome(self) -> str:
+        return self.infos[-1].get("outcome", "stopped")
+
+    def telemetry(self) -> dict[str, np.ndarray]:
+        return {name: np.array([info[name] for info in self.infos], np.float32) for name in TELEMETRY}
+
+    def to_episode(self, mode: str, driver: str, corrected: np.ndarray | None = None) -> Episode:
+        """This drive in TORCS, with both the camera and the sensors, as a demonstration."""
+        seen = {key: np.stack([row[key] for row in self.observations]) for key in ("frame", "aux", "sensors")}
+        return Episode(
+            mode=mode,
+            dt_s=STEP_S,
+            driver=driver,
+            outcome=self.outcome,
+            terminated=self.terminated,
+            style=self.infos[-1].get("style"),
+            setup=self.infos[0]["setup"],
+            frames=seen["frame"],
+            aux=Table(seen["aux"], AUX_UNITS),
+            sensors=Table(seen["sensors"], sensors.UNITS),
+            actions=Table(np.stack(self.actions), ACTION_UNITS),
+            corrected=corrected,
+            telemetry=self.telemetry(),
+        )
+
+
+def drive(env: gymnasium.Env, driver: Driver, seed: int, watcher: Watcher | None = None) -> Drive:
+    """Drive one episode. The actions kept are exactly those that the environment got."""
+    space = env.action_space
+    assert isinstance(space, gymnasium.spaces.Box)
+    observation, info = env.reset(seed=seed)
+    record = Drive([observation], [info])
+    going = watcher is None or watcher.start(observation, info)
+    while going:
+        action = driver(observation).clip(space.low, space.high).astype(space.dtype)
+        observation, reward, record.terminated, truncated, info = env.step(action)
+        record.observations.append(observation)
+        record.infos.append(info)
+        record.actions.append(action)
+        record.rewards.append(float(reward))
+        watching = watcher is None or watcher.step(action, observation, info)
+        going = watching and not (record.terminated or truncated)
+    return record
