@@ -1,0 +1,29 @@
+"""Learn to drive in TORCS by watching. Each command is a function that takes its config dataclass."""
+
+import importlib
+from typing import Any
+
+_HOMES = {
+    "RecordConfig": "recorder.config",
+    "record_demos": "recorder.record",
+    "read_episode": "recorder.episode_file",
+    "ExtractConfig": "feature_cache.config",
+    "extract_features": "feature_cache.extract",
+    "TrainConfig": "drive_imitate.config",
+    "train_driver": "drive_imitate.train",
+    "ReplayConfig": "drive_imitate.config",
+    "replay_laps": "drive_imitate.replay",
+    "EvaluateConfig": "drive_imitate.config",
+    "evaluate": "drive_imitate.evaluation",
+    "DemoConfig": "drive_imitate.config",
+    "demo": "drive_imitate.showcase",
+    "DriveError": "torcs_sim.errors",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    """Import on first use, so that `--help` and the recorder do not wait for torch."""
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(_HOMES[name]), name)

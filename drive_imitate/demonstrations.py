@@ -1,0 +1,86 @@
+"""From episode files to what the learner may see of them: never their styles, telemetry or starts."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from drive_imitate.learning.trajectory import Trajectory
+from drive_imitate.scenario import NO_FEATURES, VECTOR_COLUMNS, Scenario
+from feature_cache.cache import FeatureCache
+from recorder.episode import Episode
+from recorder.episode_file import naming, read_episode
+from recorder.folder import task_of
+from torcs_sim.env import ACTION_UNITS
+from torcs_sim.errors import DriveError
+from torcs_sim.race import STEP_S
+
+BEFORE_CRASH_S = 2.0
+
+
+@dataclass(frozen=True)
+class Demonstrations:
+    """Episodes of one task, checked and ready to load."""
+
+    paths: Sequence[Path]
+    episodes: Sequence[Episode]
+    scenario: Scenario
+
+    @classmethod
+    def read(cls, paths: Sequence[Path], observe: str) -> "Demonstrations":
+        table, columns = "aux" if observe == "camera" else "sensors", VECTOR_COLUMNS[observe]
+        episodes = [read_episode(path, (table, "actions", "corrected")) for path in paths]
+        tasks = []
+        for path, episode in zip(paths, episodes, strict=True):
+            with naming(path):
+                for name, needed in ((table, columns), ("actions", ACTION_UNITS)):
+                    episode.select(name, needed)
+                tasks.append(task_of(episode))
+            if not tasks[-1].matches(tasks[0]):
+                raise DriveError(f"{paths[0]} is {tasks[0]}, but {path} is {tasks[-1]}: train on one kind at a time")
+        task = tasks[0]
+        if task.dt_s != STEP_S or task.track is None or task.car is None:
+            raise DriveError(f"{paths[0]} is {task}: training needs a TORCS track and car, and steps of {STEP_S} s")
+        traffic, steps = max(each.traffic for each in tasks), max(each.steps for each in episodes)
+        return cls(paths, episodes, Scenario(task.mode, task.track, task.car, traffic, steps, observe, columns))
+
+    def trajectories(self, cache: FeatureCache | None) -> list[Trajectory]:
+        """The usable stretches of every episode, with their features if there is a cache to take them from."""
+        entries = list(cache.entries(self.paths)) if cache else [None] * len(self.paths)
+        trajectories = []
+        for episode, entry in zip(self.episodes, entries, strict=True):
+            vectors = episode.select("aux" if cache else "sensors", self.scenario.columns)
+            actions = episode.select("actions", ACTION_UNITS)
+            features = entry.load() if entry else np.stack([NO_FEATURES] * len(vectors))
+            if len(features) != len(vectors):
+                raise DriveError(f"an episode has {len(features)} frames for {len(vectors)} rows: leave it out")
+            for first, end in usable_stretches(episode):
+                seen = slice(first, end + 1)
+                trajectories.append(Trajectory(features[seen], vectors[seen], actions[first:end], np.zeros(0)))
+        return trajectories
+
+    def sha256(self) -> str:
+        digest = hashlib.sha256()
+        for path in self.paths:
+            digest.update(hashlib.sha256(path.read_bytes()).digest())
+        return digest.hexdigest()
+
+    def median_distance_m(self) -> float | None:
+        """What evaluation measures success against. Training never sees it."""
+        finished = [path for path, each in zip(self.paths, self.episodes, strict=True) if each.outcome == "finished"]
+        paths = [read_episode(path, ("telemetry",)).telemetry.get("distance_m") for path in finished]
+        speeds = [(each[-1] - each[0]) / (len(each) - 1) for each in paths if each is not None]
+        return float(np.median(speeds)) * self.scenario.steps if speeds else None
+
+
+def usable_stretches(episode: Episode) -> list[tuple[int, int]]:
+    """The (first, end) steps worth imitating: not the run-up to a crash, nor a policy's driving around corrections."""
+    usable = np.ones(episode.steps, bool)
+    if episode.corrected is not None and episode.corrected.any():
+        usable &= episode.corrected
+    if episode.terminated:
+        usable[-round(BEFORE_CRASH_S / episode.dt_s) :] = False
+    edges = np.flatnonzero(np.diff(usable, prepend=False, append=False))
+    return [(int(first), int(end)) for first, end in edges.reshape(-1, 2)]

@@ -1,0 +1,1 @@
+"""InfoGAIL and its parts. Nothing here knows about TORCS; `infogail.py` holds the algorithm."""

@@ -1,0 +1,105 @@
+"""The Gaussian policy."""
+
+import math
+from typing import Self
+
+import safetensors.torch
+import torch
+from torch import Tensor, nn
+from torch.distributions import Normal
+from torch.nn import functional
+
+from drive_imitate.learning.trajectory import Steps
+
+CHANNELS, WIDTHS = (16, 32), (128, 64)
+EXPLORATION = 0.5  # the first standard deviation of each action, as a share of the demonstrations'
+MIN_ACTION_SCALE = 0.03  # of the action's range, so that one that the demonstrator never used is still explored
+MIN_VECTOR_SCALE = 0.05
+VECTOR_LIMIT = 6.0  # in standard deviations; a number that was steady in the demonstrations cannot swamp the rest
+
+
+class Policy(nn.Module):
+    """Two convolutions over the feature map, joined by the vector and the code, and then two dense layers.
+
+    It standardises its own inputs and outputs, so its weights are all that driving needs.
+    """
+
+    feature_mean: Tensor
+    feature_gain: Tensor
+    vector_mean: Tensor
+    vector_gain: Tensor
+    action_mean: Tensor
+    action_scale: Tensor
+    action_bounds: Tensor
+    prior: Tensor  # each code's share of the demonstrations
+
+    def __init__(self, feature_shape: tuple[int, ...], vector_size: int, action_size: int, code_size: int) -> None:
+        super().__init__()
+        rows, columns, channels = feature_shape
+        shapes = {"feature_mean": feature_shape, "feature_gain": (channels,), "prior": (code_size,)}
+        shapes |= {"vector_mean": (vector_size,), "vector_gain": (vector_size,), "action_bounds": (2, action_size)}
+        shapes |= {"action_mean": (action_size,), "action_scale": (action_size,)}
+        for name, shape in shapes.items():
+            self.register_buffer(name, torch.zeros(shape))
+        self.sees = channels > 0
+        if self.sees:
+            self.mix = nn.Conv2d(channels, CHANNELS[0], 1)
+            self.scan = nn.Conv2d(*CHANNELS, 3, stride=2, padding=1)
+            self.from_map = nn.Linear(CHANNELS[1] * math.ceil(rows / 2) * math.ceil(columns / 2), WIDTHS[0], bias=False)
+        self.from_rest = nn.Linear(vector_size + code_size, WIDTHS[0])
+        self.hidden = nn.Linear(*WIDTHS)
+        self.output = nn.Linear(WIDTHS[1], action_size)
+        self.log_std = nn.Parameter(torch.full((action_size,), math.log(EXPLORATION)))
+
+    @classmethod
+    def for_steps(cls, steps: Steps, bounds: Tensor, hidden_columns: list[int]) -> Self:
+        """A new policy, scaled to a sample of the demonstrations, and blind to `hidden_columns` of the vector."""
+        policy = cls(steps.features.shape[1:], steps.vectors.shape[1], steps.actions.shape[1], steps.codes.shape[1])
+        policy.to(steps.actions.device)
+        if policy.sees:
+            variance, policy.feature_mean = torch.var_mean(steps.features, 0, correction=0)
+            policy.feature_gain = (variance.mean((0, 1)) + 0.1 * variance.mean() + 1e-8).rsqrt()
+        std, policy.vector_mean = torch.std_mean(steps.vectors, 0, correction=0)
+        policy.vector_gain = 1 / std.clamp(min=MIN_VECTOR_SCALE)
+        policy.vector_gain[hidden_columns] = 0
+        std, policy.action_mean = torch.std_mean(steps.actions, 0, correction=0)
+        policy.action_bounds = bounds.to(std)
+        policy.action_scale = std.maximum(MIN_ACTION_SCALE * policy.action_bounds.diff(dim=0)[0])
+        return policy
+
+    def forward(self, features: Tensor, vectors: Tensor, codes: Tensor) -> Tensor:
+        """The mean action."""
+        joined = self.from_rest(torch.cat([self.standard_vectors(vectors), codes], 1))
+        if self.sees:
+            # Standardising the 1×1 convolution's weights and bias is the same as standardising the far larger map.
+            weight = self.mix.weight.flatten(1) * self.feature_gain
+            mixed = functional.linear(features, weight) - functional.linear(self.feature_mean, weight, -self.mix.bias)
+            scanned = self.scan(mixed.relu().permute(0, 3, 1, 2)).relu()
+            joined = joined + self.from_map(scanned.permute(0, 2, 3, 1).flatten(1))
+        return self.action_mean + self.action_scale * self.output(self.hidden(joined.tanh()).tanh())
+
+    @property
+    def std(self) -> Tensor:
+        return self.action_scale * self.log_std.exp()
+
+    def distribution(self, steps: Steps) -> Normal:
+        return Normal(self(steps.features, steps.vectors, steps.codes), self.std, validate_args=False)
+
+    def standard_vectors(self, vectors: Tensor) -> Tensor:
+        return ((vectors - self.vector_mean) * self.vector_gain).clamp(-VECTOR_LIMIT, VECTOR_LIMIT)
+
+    def standard_actions(self, actions: Tensor) -> Tensor:
+        """As the environment gets them, in standard deviations of the demonstrations'."""
+        return (actions.clamp(*self.action_bounds) - self.action_mean) / self.action_scale
+
+    def to_bytes(self) -> bytes:
+        return safetensors.torch.save({name: value.cpu().contiguous() for name, value in self.state_dict().items()})
+
+    @classmethod
+    def from_bytes(cls, content: bytes) -> Self:
+        state = safetensors.torch.load(content)
+        with torch.device("meta"):
+            sizes = (len(state[name]) for name in ("vector_mean", "action_mean", "prior"))
+            policy = cls(state["feature_mean"].shape, *sizes)
+        policy.load_state_dict(state, assign=True)
+        return policy

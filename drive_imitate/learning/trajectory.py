@@ -1,0 +1,63 @@
+"""What the learner sees of an episode, whoever drove it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+
+@dataclass(frozen=True)
+class Trajectory:
+    """T + 1 states and T actions. A state is a feature map, which is empty without a camera, and a vector."""
+
+    features: np.ndarray  # float16 (T + 1, rows, columns, channels)
+    vectors: np.ndarray  # (T + 1, n)
+    actions: np.ndarray  # (T, m); the policy's are as sampled, before the environment clips them
+    code: np.ndarray  # (K,)
+
+    def __len__(self) -> int:
+        return len(self.actions)
+
+
+@dataclass(frozen=True)
+class Rollout(Trajectory):
+    """A trajectory that the policy drove."""
+
+    rewards: np.ndarray  # (T,) the environment's own
+    outcome: str
+    terminated: bool  # as against cut off at the step limit
+
+
+class Steps(NamedTuple):
+    """A batch of the policy's inputs, with the action taken on each."""
+
+    features: Tensor
+    vectors: Tensor
+    codes: Tensor
+    actions: Tensor
+
+    def every(self, stride: int) -> "Steps":
+        return Steps(*(column[::stride].contiguous() for column in self))
+
+
+def all_steps(trajectories: Sequence[Trajectory], device: torch.device) -> Steps:
+    return _gather([(each, step) for each in trajectories for step in range(len(each))], device)
+
+
+def sample_steps(
+    trajectories: Sequence[Trajectory], count: int, rng: np.random.Generator, device: torch.device
+) -> Steps:
+    """Every step is equally likely. Only those drawn are copied, so the features are in memory once."""
+    ends = np.cumsum([len(each) for each in trajectories])
+    drawn = rng.integers(ends[-1], size=count)
+    owners = ends.searchsorted(drawn, "right")
+    steps = drawn - np.concatenate([[0], ends])[owners]
+    return _gather([(trajectories[owner], step) for owner, step in zip(owners, steps, strict=True)], device)
+
+
+def _gather(places: Sequence[tuple[Trajectory, int]], device: torch.device) -> Steps:
+    rows = [(each.features[step], each.vectors[step], each.code, each.actions[step]) for each, step in places]
+    return Steps(*(torch.from_numpy(np.array(column)).to(device).float() for column in zip(*rows, strict=True)))

@@ -1,0 +1,1 @@
+"""The policy at the wheel, on this machine's cores or on a Ray cluster."""

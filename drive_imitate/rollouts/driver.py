@@ -1,0 +1,28 @@
+"""A policy as a driver."""
+
+import numpy as np
+import torch
+
+from drive_imitate.learning.policy import Policy
+from drive_imitate.scenario import Eyes
+from torcs_sim.env import Observation
+
+
+class PolicyDriver:
+    """Drives one episode with the mean action, plus exploration noise if given `rng`. `code` may change on the way."""
+
+    def __init__(self, policy: Policy, eyes: Eyes, code: np.ndarray, rng: np.random.Generator | None = None) -> None:
+        self._policy, self._eyes, self.code, self._rng = policy, eyes, code, rng
+        self._std = policy.std.detach().numpy()
+        self.seen: list[tuple[np.ndarray, np.ndarray]] = []
+        self.sampled: list[np.ndarray] = []
+
+    def __call__(self, observation: Observation) -> np.ndarray:
+        self.seen.append(self._eyes(observation))
+        with torch.inference_mode():
+            inputs = [torch.from_numpy(each[None]).float() for each in (*self.seen[-1], self.code)]
+            action = self._policy(*inputs).numpy()[0]
+        if self._rng:
+            action = action + self._std * self._rng.standard_normal(len(action), np.float32)
+        self.sampled.append(action)
+        return action

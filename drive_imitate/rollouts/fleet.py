@@ -1,0 +1,43 @@
+"""Driving many episodes at once."""
+
+import contextlib
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from drive_imitate.learning.policy import Policy
+from drive_imitate.rollouts.worker import Job, Result, Worker
+from drive_imitate.scenario import Scenario
+from feature_cache.encoder import load_encoder
+from feature_cache.recipe import Recipe
+from recorder.seeds import Purpose
+from recorder.workers import Workers
+
+
+class Fleet(contextlib.ExitStack):
+    """Workers that live until it is closed: here, or on the Ray cluster at `ray_address`."""
+
+    def __init__(
+        self, scenario: Scenario, recipe: Recipe | None, count: int | None, ray_address: str | None = None
+    ) -> None:
+        super().__init__()
+        self._workers: Workers
+        if ray_address:
+            from drive_imitate.rollouts.cluster import Cluster
+
+            cluster = self.enter_context(
+                Cluster(ray_address, scenario, recipe and replace(recipe, device="cpu"), count)
+            )
+            self._workers = self.enter_context(Workers(cluster.worker, cluster.count))
+        else:
+            encoder = recipe and load_encoder(recipe)
+            self._workers = self.enter_context(Workers(lambda: Worker(scenario, encoder), count))
+
+    def drive(
+        self, policy: Policy, codes: Iterable[np.ndarray], purpose: Purpose, seed: int, iteration: int = 0
+    ) -> Iterator[Result]:
+        """An episode with each code, in order."""
+        weights = policy.to_bytes()
+        jobs = [Job(weights, code, purpose, seed, iteration, episode) for episode, code in enumerate(codes)]
+        return self._workers.map(lambda worker, job: worker.drive(job), jobs)
