@@ -1,7 +1,8 @@
 """The command lines."""
 
-from drive_imitate.config import DemoConfig, EvaluateConfig, ReplayConfig, TrainConfig
+from drive_imitate.config import DemoConfig, EvaluateConfig, InspectConfig, ReplayConfig, TrainConfig
 from recorder.cli import run
+from recorder.config import EditConfig
 
 
 def train_driver() -> None:
@@ -14,7 +15,12 @@ def replay_laps() -> None:
 
 def main() -> None:
     run(
-        {DemoConfig: "drive_imitate.showcase:demo", EvaluateConfig: "drive_imitate.evaluation:evaluate"},
+        {
+            DemoConfig: "drive_imitate.showcase:demo",
+            InspectConfig: "drive_imitate.inspection:inspect",
+            EditConfig: "recorder.edit:edit",
+            EvaluateConfig: "drive_imitate.evaluation:evaluate",
+        },
         description="Learn to drive in TORCS by watching. The main job is record-demos, extract-features, "
         "train-driver and replay-laps.",
     )

@@ -10,7 +10,7 @@ from feature_cache.config import EncoderConfig, MachineConfig
 from recorder.cli import require_range
 from recorder.config import MAX_SEED
 
-MAX_CODES = 9  # one for each number key
+MAX_CODES = 10  # one for each number key
 MAX_WEIGHT = 1_000_000
 
 
@@ -48,7 +48,7 @@ class LearningConfig:
     """Penalty for a collision."""
     reward_off_road: float = 10.0
     """Penalty for leaving the road."""
-    max_kl: float = 0.02
+    max_kl: float = 0.03
     """TRPO's trust region."""
 
     def __post_init__(self) -> None:
@@ -143,3 +143,15 @@ class DemoConfig(MachineConfig):
     def __post_init__(self) -> None:
         super().__post_init__()
         require_range(self, seed=(0, MAX_SEED))
+
+
+@dataclass(frozen=True)
+class InspectConfig:
+    """Summarise demonstrations, point out problems, and write a page with their paths, actions and clips."""
+
+    demos: Positional[tuple[Path, ...]] = ()
+    """Folders of episodes, or episode files; the newest folder in demos/ if not given."""
+    out: Path | None = None
+    """The page; inspect-FOLDER.html if not given."""
+    json: bool = False
+    """Print JSON instead of text."""

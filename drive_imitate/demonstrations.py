@@ -10,7 +10,7 @@ import numpy as np
 from drive_imitate.learning.trajectory import Trajectory
 from drive_imitate.scenario import NO_FEATURES, VECTOR_COLUMNS, Scenario
 from feature_cache.cache import FeatureCache
-from recorder.episode import Episode
+from recorder.episode import Episode, stretches
 from recorder.episode_file import naming, read_episode
 from recorder.folder import task_of
 from torcs_sim.env import ACTION_UNITS
@@ -82,5 +82,4 @@ def usable_stretches(episode: Episode) -> list[tuple[int, int]]:
         usable &= episode.corrected
     if episode.terminated:
         usable[-round(BEFORE_CRASH_S / episode.dt_s) :] = False
-    edges = np.flatnonzero(np.diff(usable, prepend=False, append=False))
-    return [(int(first), int(end)) for first, end in edges.reshape(-1, 2)]
+    return stretches(usable)

@@ -4,16 +4,19 @@ import json
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
+from pathlib import Path
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
+from drive_imitate.codes import describe_code
 from drive_imitate.config import EvaluateConfig
 from drive_imitate.rollouts.fleet import Fleet
 from drive_imitate.rollouts.worker import Result
 from drive_imitate.run import Run
-from drive_imitate.scenario import NO_FEATURES
+from drive_imitate.scenario import NO_FEATURES, Scenario
 from recorder.console import count, say, show_table, with_progress
+from recorder.files import require_new, write_whole
 from recorder.seeds import Purpose
 from torcs_sim.tasks import TASKS
 
@@ -39,6 +42,8 @@ def evaluate(config: EvaluateConfig) -> list[CodeReport]:
     """Drive every code from the same unseen starts with the mean action."""
     run = Run.open(config.run)
     scenario = run.scenario_with(config.track, config.steps)
+    if config.plot:
+        require_new(config.plot)
     say(f"Evaluating {run.folder} on {scenario.track}: {count(config.episodes, 'start')} for each code")
     with Fleet(scenario, run.recipe_on(config), config.workers, config.ray) as fleet:
         driving = [
@@ -58,15 +63,7 @@ def evaluate(config: EvaluateConfig) -> list[CodeReport]:
     else:
         show_table([_row(report) for report in reports])
     if config.plot:
-        from drive_imitate.plots import plot_paths
-
-        labels = ["the policy" if each.code is None else f"code {each.code}" for each in reports]
-        plot_paths(
-            config.plot,
-            scenario,
-            {label: [each.telemetry for each in code] for label, code in zip(labels, drives, strict=True)},
-        )
-        say(f"Wrote {config.plot}")
+        _plot(config.plot, scenario, [describe_code(code) for code in run.codes], drives)
     return reports
 
 
@@ -75,6 +72,15 @@ def match_styles(drives: Sequence[Sequence[Result]], styles: Sequence[str]) -> l
     counts = np.array([[sum(each.style == style for each in code) for style in styles] for code in drives])
     matched = dict(zip(*linear_sum_assignment(counts, maximize=True), strict=True))
     return [styles[matched[code]] if code in matched else None for code in range(len(drives))]
+
+
+def _plot(path: Path, scenario: Scenario, labels: Sequence[str], drives: Sequence[Sequence[Result]]) -> None:
+    from drive_imitate.plots import plot_paths, to_png  # matplotlib is slow to import
+
+    groups = {label: [each.telemetry for each in results] for label, results in zip(labels, drives, strict=True)}
+    with scenario.make_env("sensors") as env:
+        write_whole(path, to_png(plot_paths(groups, env.race.track)))
+    say(f"Wrote {path}")
 
 
 def _without_features(result: Result) -> Result:

@@ -49,7 +49,8 @@ class Run:
                 raise ValueError(f"its format is {description['format']}")
             if description["version"] != VERSION:
                 raise DriveError(f"{folder} has format version {description['version']}: upgrade drive-imitate")
-            policy, scenario = Policy.from_bytes(_read(folder / POLICY)), Scenario(**description["scenario"])
+            policy = Policy.from_bytes(_read(folder / POLICY))
+            scenario = Scenario(**{**description["scenario"], "columns": tuple(description["scenario"]["columns"])})
             known = VECTOR_COLUMNS[scenario.observe]
             if len(scenario.columns) != len(policy.vector_mean) or not set(scenario.columns) <= set(known):
                 raise ValueError("its columns are not its policy's")

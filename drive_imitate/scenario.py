@@ -1,6 +1,5 @@
 """Where a policy drives, and what it sees there."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,9 +8,12 @@ from feature_cache.encoder import Encoder
 from torcs_sim import sensors
 from torcs_sim.env import AUX_UNITS, Observation, TorcsEnv
 
-# Clocks and odometers would let a policy replay one drive by rote.
-BOOKKEEPING = ("curLapTime", "lastLapTime", "distFromStart", "distRaced", "fuel", "racePos")
-VECTOR_COLUMNS = {"camera": list(AUX_UNITS), "sensors": [name for name in sensors.UNITS if name not in BOOKKEEPING]}
+# Clocks and odometers would let a policy replay one drive by rote, and the automatic gear would pass for a style.
+UNUSED_SENSORS = ("curLapTime", "lastLapTime", "distFromStart", "distRaced", "fuel", "racePos", "gear", "rpm")
+VECTOR_COLUMNS = {
+    "camera": tuple(AUX_UNITS),
+    "sensors": tuple(name for name in sensors.UNITS if name not in UNUSED_SENSORS),
+}
 NO_FEATURES = np.zeros((0, 0, 0), np.float16)
 
 
@@ -23,7 +25,7 @@ class Scenario:
     traffic: int
     steps: int
     observe: str  # camera or sensors
-    columns: Sequence[str]  # of aux or of the sensors, which make up the policy's vector
+    columns: tuple[str, ...]  # of aux or of the sensors, which make up the policy's vector
 
     def make_env(self, observe: str | None = None) -> TorcsEnv:
         return TorcsEnv(self.mode, self.track, self.car, self.traffic, self.steps, observe or self.observe)

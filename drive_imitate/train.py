@@ -15,7 +15,7 @@ from drive_imitate.config import TrainConfig
 from drive_imitate.demonstrations import Demonstrations, usable_stretches
 from drive_imitate.learning.critic import CRITICS
 from drive_imitate.learning.infogail import InfoGail, spread_codes
-from drive_imitate.learning.policy import Policy
+from drive_imitate.learning.policy import Interface, Policy
 from drive_imitate.learning.selection import Judge
 from drive_imitate.learning.start import Start, discover_and_clone
 from drive_imitate.learning.trajectory import Rollout
@@ -32,6 +32,7 @@ from recorder.seeds import Purpose
 from torcs_sim.env import PAST_ACTION_UNITS
 from torcs_sim.errors import DriveError, require_known
 
+EXPLORATION = (0.03, 0.12, 0.02)  # the accelerator acts slowly, so only large changes show in the reward
 VALIDATE_EVERY = 5  # iterations
 VALIDATION_EPISODES = 8
 MIN_BATCH_EPISODES = 2
@@ -43,16 +44,14 @@ def train_driver(config: TrainConfig, after_cloning: Callable[[Policy], None] | 
     demonstrations = _read_demonstrations(config)
     scenario, device = demonstrations.scenario, choose_device(config.device)
     with scenario.make_env("sensors") as env:  # a missing game or track should not wait for the features
-        action_space = env.action_space
+        hidden = [index for index, name in enumerate(scenario.columns) if name in PAST_ACTION_UNITS]
+        interface = Interface(env.action_space, EXPLORATION, [] if config.past_actions else hidden)
     cache = FeatureCache(config) if config.observe == "camera" else None
     recipe = cache.recipe if cache else None
 
     with Fleet(scenario, recipe, config.workers, config.ray) as fleet, torch.random.fork_rng(devices=[]):
         torch.manual_seed(config.seed)
-        hidden = (
-            [] if config.past_actions else [i for i, name in enumerate(scenario.columns) if name in PAST_ACTION_UNITS]
-        )
-        start = discover_and_clone(demonstrations.trajectories(cache), action_space, hidden, config, device)
+        start = discover_and_clone(demonstrations.trajectories(cache), interface, config, device)
         _report_styles(start, config)
         if after_cloning:
             after_cloning(start.policy)

@@ -1,8 +1,10 @@
-"""The settings of record-demos, and its command line."""
+"""The settings of record-demos and drive-imitate edit, and the former's command line."""
 
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
+
+from tyro.conf import Positional
 
 from recorder.cli import require_range, run
 
@@ -37,6 +39,31 @@ class RecordConfig:
 
     def __post_init__(self) -> None:
         require_range(self, episodes=(1, 100_000), seed=(0, MAX_SEED), workers=(1, MAX_WORKERS))
+
+
+@dataclass(frozen=True)
+class EditConfig:
+    """Drop, trim and merge episodes. The originals are kept, in discarded/."""
+
+    folder: Positional[Path | None] = None
+    """The folder of episodes; the newest in demos/ if not given."""
+    drop: tuple[int, ...] = ()
+    """Numbers of episodes to drop."""
+    trim: int | None = None
+    """The number of an episode to cut down to between --start-s and --end-s."""
+    start_s: float | None = None
+    """Where the part to keep begins, in seconds."""
+    end_s: float | None = None
+    """Where it ends."""
+    merge: tuple[Path, ...] = ()
+    """Other folders or episode files to copy in."""
+
+    def __post_init__(self) -> None:
+        require_range(self, start_s=(0, 10**6), end_s=(0, 10**6))
+        if (self.trim is None) != (self.start_s is None and self.end_s is None):
+            raise ValueError("--trim NUMBER goes with --start-s, --end-s or both")
+        if not (self.drop or self.merge or self.trim is not None):
+            raise ValueError("there is nothing to do: give --drop, --trim or --merge")
 
 
 def main() -> None:

@@ -69,3 +69,9 @@ class Episode:
         seen += [table.values for table in (self.aux, self.sensors, self.state) if table]
         done = [self.actions.values if self.actions else None, self.corrected]
         return {len(rows) - 1 for rows in seen if rows is not None} | {len(rows) for rows in done if rows is not None}
+
+
+def stretches(chosen: np.ndarray) -> list[tuple[int, int]]:
+    """The (first, end) of each unbroken run of true values; `end` is just past its last."""
+    edges = np.flatnonzero(np.diff(chosen, prepend=False, append=False))
+    return [(int(first), int(end)) for first, end in edges.reshape(-1, 2)]

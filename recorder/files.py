@@ -3,8 +3,11 @@
 import contextlib
 import fcntl
 import os
+import tempfile
 from collections.abc import Iterator
 from pathlib import Path
+
+from torcs_sim.errors import DriveError
 
 PARTIAL = ".partial"
 
@@ -38,3 +41,18 @@ def write_locked(path: Path, content: bytes) -> None:
 def write_whole(path: Path, content: bytes) -> None:
     with locked(path.parent):
         write_locked(path, content)
+
+
+def require_new(path: Path) -> None:
+    """Before the work that would fill it, refuse a file that exists or cannot be made."""
+    if path.exists():
+        raise DriveError(f"{path} exists already: choose another name, or remove it")
+    require_writable(path.parent)
+
+
+def require_writable(folder: Path) -> None:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError as error:
+        raise DriveError(f"{folder} cannot be written ({error.strerror}): choose another folder") from None

@@ -1,14 +1,13 @@
 """Folders of demonstrations: finding episodes, and adding to them without ever overwriting one."""
 
 import json
-import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from recorder.episode import Episode
 from recorder.episode_file import naming, read_episode, to_bytes
-from recorder.files import locked, write_locked
+from recorder.files import locked, require_writable, write_locked
 from torcs_sim.errors import DriveError
 
 DEMOS = Path("demos")
@@ -78,11 +77,7 @@ class DemoFolder:
         for path in episodes_in(self.path)[-1:]:
             if not task.matches(present := task_of(read_episode(path, parts=()))):
                 raise DriveError(f"{self.path} holds {present}, not {task}: choose another folder")
-        try:
-            self.path.mkdir(parents=True, exist_ok=True)
-            tempfile.TemporaryFile(dir=self.path).close()
-        except OSError as error:
-            raise DriveError(f"{self.path} cannot be written ({error.strerror}): choose another folder") from None
+        require_writable(self.path)
 
     def next_number(self) -> int:
         """Above every number ever used here, discarded ones too."""

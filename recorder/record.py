@@ -2,6 +2,7 @@
 
 import secrets
 from collections import Counter
+from contextlib import closing
 from functools import partial
 from pathlib import Path
 
@@ -31,14 +32,20 @@ def record_demos(config: RecordConfig) -> list[Path]:
     make_env = partial(TorcsEnv, config.mode, config.track, config.car, config.traffic, config.steps)
     with make_env(observe="sensors") as env:  # find mistakes in the settings before making the folder
         env.reset(seed=seed)
-        track = env.unwrapped.race.track.name
+        track = env.race.track.name
+    if config.driver == "human":
+        from recorder.viewing.window import require_screen  # only a person needs pygame
+
+        require_screen("add --driver scripted")
     folder.prepare(TaskKind(config.mode, STEP_S, track, config.car))
     say(f"Recording {count(episodes, config.mode + ' episode')} on {track} into {folder.path} (seed {seed})")
 
     if config.driver == "human":
-        from recorder.session import record_person  # only this needs pygame
+        from recorder.session import Session
+        from recorder.viewing.cockpit import Cockpit
 
-        paths = record_person(make_env, folder, config.mode, episodes, seed)
+        with make_env() as env, closing(Cockpit("record-demos", track)) as cockpit:
+            paths = Session(env, cockpit, folder, config.mode, episodes).run(seed)
     else:
         with Workers(make_env, config.workers) as workers:
             paths = _record_script(workers, folder, config.mode, episodes, seed)

@@ -2,7 +2,7 @@
 
 import math
 from collections import deque
-from typing import Any
+from typing import Any, Self
 
 import gymnasium
 import numpy as np
@@ -46,6 +46,8 @@ class TorcsEnv(gymnasium.Env[Observation, np.ndarray]):
     `reset(options={"setup": setup})` begins that episode again.
     """
 
+    action_space: spaces.Box
+    observation_space: spaces.Dict
     metadata = {"render_modes": ["rgb_array"], "render_fps": round(1 / STEP_S)}  # noqa: RUF012
 
     def __init__(
@@ -120,6 +122,9 @@ class TorcsEnv(gymnasium.Env[Observation, np.ndarray]):
 
     def render(self) -> Any:
         return self.race.engine.frame() if self.render_mode else None
+
+    def __enter__(self) -> Self:
+        return self
 
     def close(self) -> None:
         self.race.close()

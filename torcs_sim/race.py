@@ -46,7 +46,7 @@ class Setup(NamedTuple):
 
 
 class Race:
-    """Call `start`, then `advance`. `cars[0]` is the driver's."""
+    """Call `start`, then `advance`. `cars[0]` is the driver's. Each draws a picture, `scale` of the camera's size."""
 
     track: Track
 
@@ -56,7 +56,7 @@ class Race:
         self.engine = Engine(camera)
         self.track = self.engine.load_track(track)
 
-    def start(self, setup: Setup) -> None:
+    def start(self, setup: Setup, scale: float = 1.0) -> None:
         if setup.track != self.track.name:
             require_known("track", setup.track, self.install.tracks)
             self.track = self.engine.load_track(setup.track)
@@ -67,18 +67,18 @@ class Race:
                 raise DriveError(f"cars start on the road, at 0 to {MAX_START_MPS:.0f} m/s, unlike {start}")
         self.setup = setup
         self.specs = self.engine.place_cars(setup.starts)
-        self.cars: list[CarState] = self.engine.advance(0)
+        self.cars: list[CarState] = self.engine.advance(0, scale=scale)
         self.ticks = 0
         self.covered_m = [0.0] * len(self.cars)  # along the track, by each car, since the start
         self._head_starts_m = [(car.along_m - self.cars[0].along_m) % self.track.length_m for car in self.cars]
 
-    def advance(self, action: Sequence[float] | None, ticks: int = TICKS_PER_STEP) -> None:
+    def advance(self, action: Sequence[float] | None, ticks: int = TICKS_PER_STEP, scale: float = 1.0) -> None:
         """Begin a step with `action` (steer, accelerate, brake), or with None go on with the one begun.
 
         However a step's ticks are split between calls, the physics comes out the same.
         """
         commands = [] if action is None else self._commands(action)
-        before, self.cars = self.cars, self.engine.advance(ticks, commands)
+        before, self.cars = self.cars, self.engine.advance(ticks, commands, scale)
         for index, car in enumerate(self.cars):
             self.covered_m[index] += self.track.gap_m(before[index].along_m, car.along_m)
         self.ticks += ticks

@@ -10,51 +10,64 @@ from drive_imitate.learning.experience import Learner, Pairs
 
 UPDATES = 40
 MEAN_REWARD = 2.0
+SLOPE_PENALTY = 10.0
 
 
 class Critic(Learner):
-    """The WGAN critic. A penalty on its slope keeps it Lipschitz, where the paper clips its weights."""
+    """The WGAN critic. A penalty on its slope keeps it Lipschitz, where the paper clips its weights.
 
-    slope_penalty = 10.0
+    If the demonstrations have codes, it has an output for each. As one more input, the code would count for no
+    more than any other number, and a code that drives in another's style would go almost unnoticed.
+    """
 
     def __init__(self, example: Pairs, sees_code: bool) -> None:
-        self._sees_code = sees_code
-        super().__init__(self._inputs(example).shape[1], 1, example.states.device, betas=(0.5, 0.9))
+        self._sees_code = sees_code and example.codes.shape[1] > 0
+        super().__init__(example.inputs.shape[1], self._outputs(example).shape[1], example.states.device, (0.5, 0.9))
 
     def update(self, demonstrated: Callable[[], Pairs], driven: Callable[[], Pairs]) -> float:
         """Train on batches from the two sources, and return the mean loss."""
-        return self.minimise(lambda: self._loss(self._inputs(demonstrated()), self._inputs(driven())), UPDATES)
+        return self.minimise(lambda: self.loss(demonstrated(), driven()), UPDATES)
+
+    def loss(self, demonstrated: Pairs, driven: Pairs) -> Tensor:
+        between = driven.inputs.lerp(demonstrated.inputs, torch.rand_like(driven.inputs[:, :1])).requires_grad_()
+        (slope,) = torch.autograd.grad(
+            (self.network(between) * self._outputs(driven)).sum(), between, create_graph=True
+        )
+        too_steep = (slope.norm(dim=1) - 1).relu().square().mean()
+        in_both = self._outputs(driven).any(0) & self._outputs(demonstrated).any(0)
+        gaps = self._mean_by_code(driven, self.score(driven)) - self._mean_by_code(
+            demonstrated, self.score(demonstrated)
+        )
+        return (gaps * in_both).mean() + SLOPE_PENALTY * too_steep
 
     @torch.no_grad()
     def reward(self, pairs: Pairs) -> Tensor:
         """A WGAN score has no zero or unit, so standardise it. It stays positive, or crashing would be a way out."""
-        scores = self.network(self._inputs(pairs))[:, 0]
-        return (MEAN_REWARD + (scores - scores.mean()) / (scores.std(correction=0) + 1e-6)).clamp(min=0)
+        scores = self.score(pairs)
+        centred = scores - self._outputs(pairs) @ self._mean_by_code(pairs, scores)
+        return (MEAN_REWARD + centred / (centred.std(correction=0) + 1e-6)).clamp(min=0)
 
-    def separation_loss(self, demonstrated_scores: Tensor, driven_scores: Tensor) -> Tensor:
-        return driven_scores.mean() - demonstrated_scores.mean()
+    def score(self, pairs: Pairs) -> Tensor:
+        return (self.network(pairs.inputs) * self._outputs(pairs)).sum(1)
 
-    def _loss(self, demonstrated: Tensor, driven: Tensor) -> Tensor:
-        between = driven.lerp(demonstrated, torch.rand_like(driven[:, :1])).requires_grad_()
-        (slope,) = torch.autograd.grad(self.network(between).sum(), between, create_graph=True)
-        too_steep = (slope.norm(dim=1) - 1).relu().square().mean()
-        return self.separation_loss(self.network(demonstrated), self.network(driven)) + self.slope_penalty * too_steep
+    def _outputs(self, pairs: Pairs) -> Tensor:
+        """Which output scores each pair, one-hot."""
+        return pairs.codes if self._sees_code else torch.ones_like(pairs.actions[:, :1])
 
-    def _inputs(self, pairs: Pairs) -> Tensor:
-        return torch.cat(list(pairs) if self._sees_code else [pairs.states, pairs.actions], 1)
+    def _mean_by_code(self, pairs: Pairs, scores: Tensor) -> Tensor:
+        outputs = self._outputs(pairs)
+        return scores @ outputs / outputs.sum(0).clamp(min=1)
 
 
 class GanCritic(Critic):
     """GAIL's discriminator: a classifier, whose reward is −log of its belief that the policy drove."""
 
-    slope_penalty = 0.0
-
-    def separation_loss(self, demonstrated_scores: Tensor, driven_scores: Tensor) -> Tensor:
-        return softplus(-demonstrated_scores).mean() + softplus(driven_scores).mean()
+    def loss(self, demonstrated: Pairs, driven: Pairs) -> Tensor:
+        return softplus(-self.score(demonstrated)).mean() + softplus(self.score(driven)).mean()
 
     @torch.no_grad()
     def reward(self, pairs: Pairs) -> Tensor:
-        return softplus(self.network(self._inputs(pairs))[:, 0])
+        return softplus(self.score(pairs))
 
 
 class ConstantCritic(Critic):
@@ -64,7 +77,7 @@ class ConstantCritic(Critic):
         return 0.0
 
     def reward(self, pairs: Pairs) -> Tensor:
-        return torch.full_like(pairs.states[:, 0], MEAN_REWARD)
+        return torch.full_like(pairs.actions[:, 0], MEAN_REWARD)
 
 
 CRITICS: dict[str, type[Critic]] = {"wgan": Critic, "gan": GanCritic, "constant": ConstantCritic}

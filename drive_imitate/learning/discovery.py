@@ -15,6 +15,7 @@ from sklearn.mixture import GaussianMixture
 DIRECTIONS = 4
 STARTS = 20
 RIDGE = 0.05
+MIN_STYLE_VARIANCE = 0.2  # so that a clear-cut but slight difference does not beat a large one
 
 
 def style_directions(episodes: Sequence[np.ndarray]) -> np.ndarray:
@@ -33,7 +34,9 @@ def sort_into_styles(places: np.ndarray, whole: np.ndarray, count: int, seed: in
     """
     if count == 1:
         return np.zeros(len(places), int)
-    mixture = GaussianMixture(count, covariance_type="tied", n_init=STARTS, reg_covar=1e-3, random_state=seed)
+    mixture = GaussianMixture(
+        count, covariance_type="tied", n_init=STARTS, reg_covar=MIN_STYLE_VARIANCE, random_state=seed
+    )
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         styles = mixture.fit(places[whole]).predict(places)
     return np.argsort(np.argsort(-np.bincount(styles, minlength=count), kind="stable"))[styles]

@@ -17,6 +17,10 @@ class Pairs(NamedTuple):
     actions: Tensor
     codes: Tensor
 
+    @property
+    def inputs(self) -> Tensor:
+        return torch.cat([self.states, self.actions], 1)
+
     def sample(self) -> "Pairs":
         rows = torch.randint(len(self.states), (BATCH,))
         return Pairs(*(column[rows] for column in self))

@@ -26,7 +26,7 @@ Drive = Callable[[np.ndarray], list[Rollout]]  # drives the current policy, with
 
 
 def spread_codes(prior: np.ndarray, count: int, phase: float) -> np.ndarray:
-    """`count` one-hot codes in the prior's proportions, as nearly as can be; a random `phase` makes them a fair draw."""
+    """`count` one-hot codes as nearly in the prior's proportions as can be; a random `phase` makes it a fair draw."""
     if not len(prior):
         return np.zeros((count, 0), np.float32)
     drawn = np.searchsorted(prior.cumsum() / prior.sum(), (np.arange(count) + phase) / count, "right")

@@ -1,10 +1,13 @@
 """The Gaussian policy."""
 
 import math
-from typing import Self
+from collections.abc import Sequence
+from typing import NamedTuple, Self
 
+import numpy as np
 import safetensors.torch
 import torch
+from gymnasium.spaces import Box
 from torch import Tensor, nn
 from torch.distributions import Normal
 from torch.nn import functional
@@ -12,10 +15,17 @@ from torch.nn import functional
 from drive_imitate.learning.trajectory import Steps
 
 CHANNELS, WIDTHS = (16, 32), (128, 64)
-EXPLORATION = 0.5  # the first standard deviation of each action, as a share of the demonstrations'
-MIN_ACTION_SCALE = 0.03  # of the action's range, so that one that the demonstrator never used is still explored
+MIN_ACTION_SCALE = 0.03  # of the action's range, for one that the demonstrator hardly used
 MIN_VECTOR_SCALE = 0.05
 VECTOR_LIMIT = 6.0  # in standard deviations; a number that was steady in the demonstrations cannot swamp the rest
+
+
+class Interface(NamedTuple):
+    """What a new policy must be told about its environment."""
+
+    actions: Box
+    exploration: Sequence[float]  # each action's first standard deviation
+    hidden_columns: list[int]  # of the vector
 
 
 class Policy(nn.Module):
@@ -49,11 +59,11 @@ class Policy(nn.Module):
         self.from_rest = nn.Linear(vector_size + code_size, WIDTHS[0])
         self.hidden = nn.Linear(*WIDTHS)
         self.output = nn.Linear(WIDTHS[1], action_size)
-        self.log_std = nn.Parameter(torch.full((action_size,), math.log(EXPLORATION)))
+        self.log_std = nn.Parameter(torch.zeros(action_size))
 
     @classmethod
-    def for_steps(cls, steps: Steps, bounds: Tensor, hidden_columns: list[int]) -> Self:
-        """A new policy, scaled to a sample of the demonstrations, and blind to `hidden_columns` of the vector."""
+    def for_steps(cls, steps: Steps, interface: Interface) -> Self:
+        """A new policy, scaled to a sample of the demonstrations."""
         policy = cls(steps.features.shape[1:], steps.vectors.shape[1], steps.actions.shape[1], steps.codes.shape[1])
         policy.to(steps.actions.device)
         if policy.sees:
@@ -61,10 +71,11 @@ class Policy(nn.Module):
             policy.feature_gain = (variance.mean((0, 1)) + 0.1 * variance.mean() + 1e-8).rsqrt()
         std, policy.vector_mean = torch.std_mean(steps.vectors, 0, correction=0)
         policy.vector_gain = 1 / std.clamp(min=MIN_VECTOR_SCALE)
-        policy.vector_gain[hidden_columns] = 0
+        policy.vector_gain[interface.hidden_columns] = 0
         std, policy.action_mean = torch.std_mean(steps.actions, 0, correction=0)
-        policy.action_bounds = bounds.to(std)
+        policy.action_bounds = std.new_tensor(np.stack([interface.actions.low, interface.actions.high]))
         policy.action_scale = std.maximum(MIN_ACTION_SCALE * policy.action_bounds.diff(dim=0)[0])
+        policy.log_std.data = std.new_tensor(interface.exploration).log()
         return policy
 
     def forward(self, features: Tensor, vectors: Tensor, codes: Tensor) -> Tensor:
@@ -80,7 +91,7 @@ class Policy(nn.Module):
 
     @property
     def std(self) -> Tensor:
-        return self.action_scale * self.log_std.exp()
+        return self.log_std.exp()
 
     def distribution(self, steps: Steps) -> Normal:
         return Normal(self(steps.features, steps.vectors, steps.codes), self.std, validate_args=False)

@@ -14,8 +14,7 @@ MIN_PROBABILITY = 0.01  # so that one baffling step cannot outweigh an episode
 
 class Posterior(Learner):
     def __init__(self, example: Pairs) -> None:
-        inputs = example.states.shape[1] + example.actions.shape[1]
-        super().__init__(inputs, max(1, example.codes.shape[1]), example.states.device)
+        super().__init__(example.inputs.shape[1], max(1, example.codes.shape[1]), example.states.device)
 
     def update(self, coded: Callable[[], Pairs], updates: int = UPDATES) -> float:
         """Train on batches whose codes are known, and return the mean loss."""
@@ -27,5 +26,4 @@ class Posterior(Learner):
         return self._log_probability(pairs).clamp(min=math.log(MIN_PROBABILITY))
 
     def _log_probability(self, pairs: Pairs) -> Tensor:
-        logits = self.network(torch.cat([pairs.states, pairs.actions], 1))
-        return (logits.log_softmax(1) * pairs.codes).sum(1)
+        return (self.network(pairs.inputs).log_softmax(1) * pairs.codes).sum(1)

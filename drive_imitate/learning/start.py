@@ -5,13 +5,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
-from gymnasium.spaces import Box
 from torch import Tensor
 
 from drive_imitate.config import LearningConfig
 from drive_imitate.learning.cloning import clone
 from drive_imitate.learning.discovery import sort_into_styles, style_directions
-from drive_imitate.learning.policy import Policy
+from drive_imitate.learning.policy import Interface, Policy
 from drive_imitate.learning.summary import Summary
 from drive_imitate.learning.trajectory import Trajectory, sample_steps
 
@@ -28,14 +27,14 @@ class Start:
 
 
 def discover_and_clone(
-    demonstrations: Sequence[Trajectory], actions: Box, hidden_columns: list[int], config: LearningConfig, device: str
+    demonstrations: Sequence[Trajectory], interface: Interface, config: LearningConfig, device: str
 ) -> Start:
     rng = np.random.default_rng(config.seed)
     uniform = np.full(config.latent, 1 / max(1, config.latent), np.float32)
     coded = [replace(each, code=uniform) for each in demonstrations]
     sample_size = min(SAMPLE_STEPS, SAMPLE_NUMBERS // (1 + coded[0].features[0].size))
     sample = sample_steps(coded, sample_size, rng, torch.device(device))
-    policy = Policy.for_steps(sample, torch.tensor(np.stack([actions.low, actions.high])), hidden_columns)
+    policy = Policy.for_steps(sample, interface)
     summary = Summary(sample, policy)
     states = [summary(each) for each in coded]
 

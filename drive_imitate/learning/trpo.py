@@ -24,7 +24,7 @@ def trpo_step(
     bonus: Callable[[], Tensor | float] = lambda: 0.0,
     fisher_stride: int = FISHER_STRIDE,
 ) -> float:
-    """Raise the surrogate advantage, plus `bonus()`, within the trust region. Return the KL moved: 0 if no step helped."""
+    """Raise the surrogate advantage, plus `bonus()`, within the trust region. Return the KL moved, if any."""
     advantages = (advantages - advantages.mean()) / (advantages.std().nan_to_num() + 1e-8)
     parameters = list(policy.parameters())
     current = policy.distribution(steps)

@@ -9,27 +9,25 @@ import numpy as np
 from drive_imitate.learning.policy import Policy
 from drive_imitate.rollouts.worker import Job, Result, Worker
 from drive_imitate.scenario import Scenario
-from feature_cache.encoder import load_encoder
+from feature_cache.encoder import CpuEncoder, load_encoder
 from feature_cache.recipe import Recipe
 from recorder.seeds import Purpose
 from recorder.workers import Workers
 
 
 class Fleet(contextlib.ExitStack):
-    """Workers that live until it is closed: here, or on the Ray cluster at `ray_address`."""
+    """Workers that live until it is closed: here, or on the Ray cluster at `ray`."""
 
-    def __init__(
-        self, scenario: Scenario, recipe: Recipe | None, count: int | None, ray_address: str | None = None
-    ) -> None:
+    def __init__(self, scenario: Scenario, recipe: Recipe | None, count: int | None, ray: str | None = None) -> None:
         super().__init__()
         self._workers: Workers
-        if ray_address:
+        if ray:
             from drive_imitate.rollouts.cluster import Cluster
 
-            cluster = self.enter_context(
-                Cluster(ray_address, scenario, recipe and replace(recipe, device="cpu"), count)
-            )
-            self._workers = self.enter_context(Workers(cluster.worker, cluster.count))
+            portable = recipe and load_encoder(replace(recipe, device="cpu"))
+            assert isinstance(portable, CpuEncoder | None)
+            cluster = self.enter_context(Cluster(ray, scenario, portable))
+            self._workers = self.enter_context(Workers(lambda: cluster, count or cluster.cores))
         else:
             encoder = recipe and load_encoder(recipe)
             self._workers = self.enter_context(Workers(lambda: Worker(scenario, encoder), count))

@@ -38,11 +38,11 @@ class Server:
         return json.dumps(self.world.place_cars(starts)).encode()
 
     def advance(self, body: bytes) -> bytes:
-        ticks, draw = ADVANCE_HEADER.unpack_from(body)
+        ticks, scale = ADVANCE_HEADER.unpack_from(body)
         self.world.command(COMMAND.iter_unpack(body[ADVANCE_HEADER.size :]))
         self.world.advance(ticks)
-        if draw and self.view:
-            self.view.draw(self.pixels)
+        if self.view:
+            self.view.draw(self.pixels, scale)
         return b"".join([CAR_STATE.pack(*self.world.state(car)) for car in self.world.cars])
 
 

@@ -29,6 +29,7 @@ class Engine:
     """One TORCS world in a process of its own, so that worlds run side by side and a crash is an exception."""
 
     def __init__(self, camera: Camera | None) -> None:
+        self._camera, self._scale = camera, 1.0
         ours, theirs = socket.socketpair()
         ours.setsockopt(socket.SOL_SOCKET, socket.SO_RCVTIMEO, struct.pack("ll", HANG_TIMEOUT_S, 0))
         self._connection = Connection(ours.detach())
@@ -38,7 +39,7 @@ class Engine:
         with theirs, os.fdopen(os.memfd_create("torcs-pixels"), "wb") as pixels:
             if camera:
                 pixels.truncate(math.prod(camera.shape))
-                self._pixels = np.frombuffer(mmap.mmap(pixels.fileno(), 0), np.uint8).reshape(camera.shape)
+                self._pixels = np.frombuffer(mmap.mmap(pixels.fileno(), 0), np.uint8)
                 if camera.width * camera.height < THREADED_PIXELS:
                     environment["LP_NUM_THREADS"] = "0"
             descriptors = theirs.fileno(), pixels.fileno()
@@ -62,15 +63,18 @@ class Engine:
         reply = self._call(protocol.PLACE_CARS + json.dumps(starts).encode())
         return [CarSpec(*fields) for fields in json.loads(reply)]
 
-    def advance(self, ticks: int, commands: Sequence[Command] = (), draw: bool = True) -> list[CarState]:
-        """Run the physics, then draw if there is a camera. Without commands, the cars keep their last ones."""
+    def advance(self, ticks: int, commands: Sequence[Command] = (), scale: float = 1.0) -> list[CarState]:
+        """Run the physics, then draw, at `scale` of the camera's size. Without commands, cars keep their last ones."""
+        self._scale = min(scale, 1.0)
         packed = b"".join([COMMAND.pack(*command) for command in commands])
-        reply = self._call(protocol.ADVANCE + ADVANCE_HEADER.pack(ticks, draw) + packed)
+        reply = self._call(protocol.ADVANCE + ADVANCE_HEADER.pack(ticks, self._scale) + packed)
         return [CarState._make(fields) for fields in CAR_STATE.iter_unpack(reply)]
 
     def frame(self) -> np.ndarray:
         """A copy of the last picture drawn, as RGB."""
-        return self._pixels[::-1].copy()
+        assert self._camera
+        shape = self._camera.scaled(self._scale).shape
+        return self._pixels[: math.prod(shape)].reshape(shape)[::-1].copy()
 
     def _call(self, request: bytes) -> bytes:
         try:

@@ -64,4 +64,5 @@ class Graphics:
         self.unload_cars = function("_Z12shutdownCarsv", None)
         self.unload_track = function("_Z13shutdownTrackv", None)
         self.texture_layers = c_int.in_dll(PROCESS, "maxTextureUnits")
+        self.first_screen = c_void_p.in_dll(PROCESS, "grScreens")
         self.sun = c_void_p.in_dll(PROCESS, "sun_grscene")

@@ -19,18 +19,22 @@ MAX_DEVICES = 32
 
 
 class Canvas:
-    """A current context that draws only the lowest `rows` of a picture. It uses a GPU if there is one."""
+    """A current context, with a picture in memory. It uses a GPU if there is one."""
 
-    def __init__(self, width: int, height: int, rows: int) -> None:
+    def __init__(self, width: int, height: int) -> None:
         load("libEGL.so.1", "libGL.so.1")
         if not any(_make_current(device, width, height) for device in _devices()):
             raise DriveError("no OpenGL driver can draw without a screen: run `sudo apt-get install libgl1-mesa-dri`")
         self.renderer: str = function("glGetString", c_char_p, c_uint)(GL_RENDERER).decode()
-        self._width, self._rows = width, rows
+        self._width, self._rows = width, height
         self._read_pixels = function("glReadPixels", None, *[c_int] * 6, c_void_p)
         PROCESS.glEnable(GL_SCISSOR_TEST)
-        PROCESS.glScissor(0, 0, width, rows)
         PROCESS.glPixelStorei(GL_PACK_ALIGNMENT, 1)
+
+    def keep_to(self, width: int, rows: int) -> None:
+        """Draw and read only this much of the bottom left corner."""
+        self._width, self._rows = width, rows
+        PROCESS.glScissor(0, 0, width, rows)
 
     def read(self, pixels: memoryview) -> None:
         """Copy the picture into `pixels` as RGB, bottom row first."""

@@ -25,6 +25,9 @@ class Camera(NamedTuple):
     def shape(self) -> tuple[int, int, int]:
         return self.height - self.cut_rows, self.width, 3
 
+    def scaled(self, scale: float) -> "Camera":
+        return Camera(*(round(scale * size) for size in self[:3]), self.fast, self.chase)
+
 
 class Segment(NamedTuple):
     """A straight or an arc of the track's middle line, described at its beginning."""
@@ -90,6 +93,6 @@ class CarState(NamedTuple):
     rear_left_radps: float
 
 
-ADVANCE_HEADER = struct.Struct("=H?")  # ticks, and whether to draw; then a command for each car, or none at all
+ADVANCE_HEADER = struct.Struct("=Hd")  # ticks, and the picture's scale; then a command for each car, or none at all
 COMMAND = struct.Struct("=4fb")
 CAR_STATE = struct.Struct("=10fi?b6f")

@@ -1,6 +1,6 @@
 """The parts of TORCS 1.3.7's C structures that we use, at their 64-bit offsets.
 
-The originals are in the game's car.h, track.h, raceman.h and simuv2/carstruct.h.
+The originals are in the game's car.h, track.h, raceman.h, grscreen.h and simuv2/carstruct.h.
 """
 
 import ctypes
@@ -87,5 +87,6 @@ Situation = structure(
     "tSituation", 64, car_count=(0, c_int), state=(8, c_int), time=(40, c_double), cars=(56, c_void_p)
 )
 RaceInfo = structure("tRmInfo", 400, track=(16, c_void_p))
+Screen = structure("cGrScreen", 280, width=(252, c_int), height=(256, c_int))
 PhysicsWheel = structure("tWheel", 384, spin=(156, c_float), previous_spin=(160, c_float))
 PhysicsCar = structure("tCar", 3472, controls=(0, c_void_p), wheels=(392, PhysicsWheel * 4))

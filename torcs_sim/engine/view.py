@@ -7,6 +7,7 @@ from pathlib import Path
 from torcs_sim.engine.library import PROCESS, Graphics
 from torcs_sim.engine.opengl import Canvas
 from torcs_sim.engine.protocol import Camera
+from torcs_sim.engine.structs import Screen
 from torcs_sim.engine.world import World
 
 ROAD_CAMERA, CHASE_CAMERA = 4, 1
@@ -35,15 +36,19 @@ class View:
 
     def __init__(self, world: World, camera: Camera) -> None:
         self._world, self._camera = world, camera
-        self.canvas = Canvas(camera.width, camera.height, rows=camera.shape[0])
+        self.canvas = Canvas(camera.width, camera.height)
         self._graphics = Graphics(world.install.lib)
         self._graphics.check_features()  # without it, texture loading never returns
         self._screen = self._graphics.create_screen()
         self._loaded = False
 
-    def draw(self, pixels: memoryview) -> None:
+    def draw(self, pixels: memoryview, scale: float) -> None:
+        """Fill the beginning of `pixels` with a picture of `scale` times the camera's size, at most 1."""
         if not self._loaded:
             self._load()
+        camera, screen = self._camera.scaled(scale), Screen.from_address(self._graphics.first_screen.value)
+        screen.width, screen.height = camera.width, camera.height
+        self.canvas.keep_to(camera.width, camera.shape[0])
         PROCESS.srand(self._world.ticks)  # the glare of car lights is drawn at a random angle
         self._graphics.draw(byref(self._world.situation))
         self.canvas.read(pixels)

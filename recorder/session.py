@@ -1,0 +1,99 @@
+"""A person's recording session: count down, drive, then keep, redo or undo."""
+
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from recorder.episode_file import read_episode
+from recorder.folder import DemoFolder, episodes_in
+from recorder.loop import Drive, drive
+from recorder.seeds import Purpose, episode_seeds
+from recorder.viewing.cockpit import Cockpit
+from recorder.viewing.controls import Command
+from recorder.viewing.saving import save_with_patience
+from torcs_sim.env import TorcsEnv
+from torcs_sim.race import STEP_S
+
+KEYS = "Arrows or WASD: drive    Enter: keep    R: redo    U: undo last    T: practise    Space: pause    Esc: quit"
+COMMANDS = (Command.REDO, Command.UNDO, Command.PRACTICE)
+FAILURES = {"collision": "Crashed", "off_road": "Off the road", "stuck": "Stuck"}
+
+
+class Session:
+    """It is also the watcher of its own episodes."""
+
+    def __init__(self, env: TorcsEnv, cockpit: Cockpit, folder: DemoFolder, mode: str, episodes: int) -> None:
+        self._env, self._cockpit, self._folder, self._mode, self._episodes = env, cockpit, folder, mode, episodes
+        self.kept: list[Path] = []
+        self._styles = {path: read_episode(path, parts=()).style for path in episodes_in(folder.path)}
+        self._practising = False
+        self._command: str | None = None  # what ended the last episode, if a key did
+        self._note: str | None = None  # what became of it; None before the first
+        cockpit.hud.keys = KEYS
+
+    def run(self, seed: int) -> list[Path]:
+        number = self._folder.next_number()  # as for scripts, so that adding to a folder never repeats a start
+        while len(self.kept) < self._episodes and self._command != Command.QUIT:
+            start, _ = episode_seeds(Purpose.RECORDING, seed, 0, number)
+            driven = drive(self._env, self._cockpit.controls, start, watcher=self)
+            self._command = self._decide(driven)
+            self._obey(driven)
+            number += self._command in (Command.CONFIRM, None)
+        return self.kept
+
+    def start(self, observation: Any, info: dict[str, Any]) -> bool:
+        self._cockpit.place(observation, info)
+        self._show_status(elapsed_steps=0)
+        self._command = None
+        if self._note is None:
+            self._note = ""
+            command = self._cockpit.ask(
+                ["Ready?", "Enter starts. T practises without saving."], (Command.CONFIRM, Command.PRACTICE)
+            )
+            self._command = None if command == Command.CONFIRM else command
+        self._command = self._command or self._cockpit.count_down(COMMANDS, self._note)
+        return self._command is None
+
+    def step(self, action: np.ndarray, observation: Any, info: dict[str, Any]) -> bool:
+        self._show_status(self._elapsed_steps + 1)
+        self._command = self._cockpit.play(action, observation, (Command.CONFIRM, *COMMANDS))
+        return self._command is None
+
+    def _decide(self, driven: Drive) -> str | None:
+        """An episode that lasted is kept without asking, so the next follows at once. A failed one is offered again."""
+        if driven.outcome == "finished" and self._command == Command.QUIT and not self._practising:
+            self._cockpit.controls.commands.append(Command.QUIT)  # it was whole: keep it first
+            return Command.CONFIRM
+        if self._command or self._practising:
+            return self._command
+        if driven.terminated:
+            choices = "R drives it again. Enter keeps it: training stops 2 s before the end."
+            return self._cockpit.ask([FAILURES[driven.outcome], choices], (Command.CONFIRM, *COMMANDS))
+        return Command.CONFIRM
+
+    def _obey(self, driven: Drive) -> None:
+        self._note = ""
+        if self._command == Command.CONFIRM and not self._practising:
+            episode = driven.to_episode(self._mode, "human")
+            self.kept.append(path := save_with_patience(self._cockpit, self._folder, episode))
+            self._styles[path] = episode.style
+            self._note = f"Kept {path.name}{f' ({episode.style})' if episode.style else ''}. U undoes that."
+        elif self._command == Command.UNDO and self.kept:
+            del self._styles[path := self.kept.pop()]
+            self._note = f"Moved {path.name} to {self._folder.discard(path).parent}"
+        elif self._command == Command.UNDO:
+            self._note = "Nothing from this session is left to undo"
+        elif self._command == Command.PRACTICE:
+            self._practising = not self._practising
+
+    def _show_status(self, elapsed_steps: int) -> None:
+        self._elapsed_steps = elapsed_steps
+        counts = Counter(self._styles.values())
+        styles = [f"{counts[style]} {style}" for style in self._env.task.styles]
+        self._cockpit.hud.status = [
+            "Practice: nothing is saved" if self._practising else f"Episode {len(self.kept) + 1} of {self._episodes}",
+            f"{(self._env.steps - elapsed_steps) * STEP_S:.0f} s left",
+            f"{len(self._styles)} in the folder{': ' if styles else ''}{', '.join(styles)}",
+        ]

@@ -1,0 +1,38 @@
+"""Watching into a video."""
+
+from typing import Any
+
+import numpy as np
+
+from recorder.mp4 import Mp4
+from recorder.viewing.hud import Hud, as_surface
+from recorder.viewing.spectator import FRAMES_PER_S, Spectator
+from torcs_sim.engine.protocol import Camera
+
+CAMERA = Camera(512, 384)
+
+
+class Film:
+    """A watcher that needs no screen. `finish` returns the MP4 of all the episodes that it has seen."""
+
+    def __init__(self, track: str) -> None:
+        self.hud = Hud()
+        self._spectator = Spectator(track, CAMERA)
+        self._video = Mp4(CAMERA.width, CAMERA.height, FRAMES_PER_S)
+
+    def start(self, observation: Any, info: dict[str, Any]) -> bool:
+        self._spectator.start(info["setup"])
+        return True
+
+    def step(self, action: np.ndarray, observation: Any, info: dict[str, Any]) -> bool:
+        self.hud.action = action
+        for picture in self._spectator.step(action):
+            self.hud.draw(as_surface(picture), self._spectator.race)  # the surface shares the picture's memory
+            self._video.add(picture)
+        return True
+
+    def finish(self) -> bytes:
+        return self._video.finish()
+
+    def close(self) -> None:
+        self._spectator.close()
