@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -20,7 +21,7 @@ def plot_paths(groups: Mapping[str, Sequence[Telemetry]], track: Track | None = 
     axes = figure.subplot_mosaic([["map", "line"], ["map", "speed"]], width_ratios=[1, 1.2])
     for number, (label, paths) in enumerate(groups.items()):
         for index, path in enumerate(paths):
-            look = {"color": COLOURS[number % len(COLOURS)], "linewidth": 0.8, "alpha": 0.6}
+            look: dict[str, Any] = {"color": COLOURS[number % len(COLOURS)], "linewidth": 0.8, "alpha": 0.6}
             axes["map"].plot(path["x_m"], path["y_m"], label=None if index else label.replace("$", r"\$"), **look)
             axes["line"].plot(path["distance_m"], path["offset_m"], **look)
             axes["speed"].plot(path["distance_m"], 3.6 * path["speed_mps"], **look)

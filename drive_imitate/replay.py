@@ -45,7 +45,7 @@ def replay_laps(config: ReplayConfig) -> list[dict[str, Any]]:
         if folder := config.record and DemoFolder(config.record):
             folder.prepare(TaskKind(scenario.mode, STEP_S, scenario.track, scenario.car))
         recipe = run.recipe_on(config)
-        eyes = Eyes(scenario, recipe and load_encoder(recipe))
+        eyes = Eyes(scenario, load_encoder(recipe) if recipe else None)
         film = stack.enter_context(contextlib.closing(Film(scenario.track))) if config.video else None
         seat = (
             CoDriver(stack.enter_context(contextlib.closing(Cockpit("replay-laps", scenario.track))), run)

@@ -18,6 +18,7 @@ class Backbone(NamedTuple):
 
 
 BACKBONES = {"resnet18": Backbone("timm/resnet18.tv_in1k", 2), "resnet50": Backbone("timm/resnet50.a1_in1k", 3)}
+WEIGHTS_FILE = "model.safetensors"
 INPUT_SIZES = {"half": (55, 100), "full": (110, 200)}
 IMAGENET_MEAN, IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 CALIBRATION = Path(__file__).with_name("calibration.jpg")
@@ -92,13 +93,14 @@ def choose_device(wanted: str) -> str:
 
 def _download(repository: str) -> Path:
     """The hub is contacted only if the weights are not on this machine yet."""
-    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+    from huggingface_hub import get_hf_file_metadata, hf_hub_download, hf_hub_url, try_to_load_from_cache
 
-    if isinstance(cached := try_to_load_from_cache(repository, "model.safetensors"), str):
+    if isinstance(cached := try_to_load_from_cache(repository, WEIGHTS_FILE), str):
         return Path(cached)
     logging.getLogger("huggingface_hub").setLevel(logging.ERROR)  # its retries would bury the one line below
     try:
-        return Path(hf_hub_download(repository, "model.safetensors"))
+        get_hf_file_metadata(hf_hub_url(repository, WEIGHTS_FILE))  # fails at once, where a download retries for long
+        return Path(hf_hub_download(repository, WEIGHTS_FILE))
     except Exception as error:  # its HTTP library's errors share no narrower base
         raise DriveError(
             f"the weights of {repository} could not be downloaded from huggingface.co ({type(error).__name__}): "

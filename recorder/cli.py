@@ -1,21 +1,24 @@
 """What every command shares: turning a config dataclass into a command line, and failures into one line."""
 
 import importlib
-import math
 import signal
 import sys
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NoReturn
 
 import tyro
 
 
+def refuse(message: str) -> NoReturn:
+    raise _drive_error()(message)
+
+
 def require_range(config: object, **bounds: tuple[float, float]) -> None:
-    """Refuse a config whose named fields are neither None nor finite numbers within their (low, high)."""
+    """Refuse a config whose named fields are neither None nor numbers within their (low, high)."""
     for name, (low, high) in bounds.items():
         value = getattr(config, name)
-        if value is not None and not (math.isfinite(value) and low <= value <= high):
-            raise ValueError(f"--{name.replace('_', '-')} must be from {low:,} to {high:,}, not {value}")
+        if value is not None and not low <= value <= high:
+            refuse(f"--{name.replace('_', '-')} must be from {low:,} to {high:,}, not {value}")
 
 
 def run(commands: Mapping[type, str], description: str | None = None) -> None:
@@ -25,24 +28,27 @@ def run(commands: Mapping[type, str], description: str | None = None) -> None:
     `--help` and mistakes are answered at once.
     """
     named = {kind.__name__.removesuffix("Config").lower(): kind for kind in commands}
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that workers are stopped and files closed
     try:
         if len(named) == 1:
             config: Any = tyro.cli(*named.values())
         else:
             config = tyro.extras.subcommand_cli_from_dict(dict(named), description=description)
-    except ValueError as error:
-        sys.exit(f"error: {error}")
-
-    from torcs_sim.errors import DriveError
-
-    module, function = commands[type(config)].split(":")
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that workers are stopped and files closed
-    try:
+        module, function = commands[type(config)].split(":")
         getattr(importlib.import_module(module), function)(config)
-    except DriveError as error:
-        sys.exit(f"error: {error}")
-    except OSError as error:
-        sys.exit(f"error: {error}: check the path, its permissions and the free space")
     except KeyboardInterrupt:
         print("stopped", file=sys.stderr)
         sys.exit(130)
+    except OSError as error:
+        sys.exit(f"error: {error}: check the path, its permissions and the free space")
+    except Exception as error:
+        if isinstance(error, _drive_error()):
+            sys.exit(f"error: {error}")
+        raise
+
+
+def _drive_error() -> type[Exception]:
+    """Importing it brings in Gymnasium and NumPy, which would double the time that `--help` takes."""
+    from torcs_sim.errors import DriveError
+
+    return DriveError

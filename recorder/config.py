@@ -6,7 +6,7 @@ from typing import Literal
 
 from tyro.conf import Positional
 
-from recorder.cli import require_range, run
+from recorder.cli import refuse, require_range, run
 
 MAX_SEED = 2**32 - 1
 MAX_WORKERS = 256
@@ -61,9 +61,9 @@ class EditConfig:
     def __post_init__(self) -> None:
         require_range(self, start_s=(0, 10**6), end_s=(0, 10**6))
         if (self.trim is None) != (self.start_s is None and self.end_s is None):
-            raise ValueError("--trim NUMBER goes with --start-s, --end-s or both")
+            refuse("--trim NUMBER goes with --start-s, --end-s or both")
         if not (self.drop or self.merge or self.trim is not None):
-            raise ValueError("there is nothing to do: give --drop, --trim or --merge")
+            refuse("there is nothing to do: give --drop, --trim or --merge")
 
 
 def main() -> None:

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from recorder.console import say
 from recorder.episode_file import read_episode
 from recorder.folder import DemoFolder, episodes_in
 from recorder.loop import Drive, drive
@@ -79,7 +80,7 @@ class Session:
             episode = driven.to_episode(self._mode, "human")
             self.kept.append(path := save_with_patience(self._cockpit, self._folder, episode))
             self._styles[path] = episode.style
-            self._note = f"Kept {path.name}{f' ({episode.style})' if episode.style else ''}. U undoes that."
+            self._note = f"Kept {path.name}{f' ({episode.style})' if episode.style else ''}"
         elif self._command == Command.UNDO and self.kept:
             del self._styles[path := self.kept.pop()]
             self._note = f"Moved {path.name} to {self._folder.discard(path).parent}"
@@ -87,6 +88,8 @@ class Session:
             self._note = "Nothing from this session is left to undo"
         elif self._command == Command.PRACTICE:
             self._practising = not self._practising
+        if self._note:
+            say(self._note)
 
     def _show_status(self, elapsed_steps: int) -> None:
         self._elapsed_steps = elapsed_steps

@@ -47,7 +47,6 @@ class TorcsEnv(gymnasium.Env[Observation, np.ndarray]):
     """
 
     action_space: spaces.Box
-    observation_space: spaces.Dict
     metadata = {"render_modes": ["rgb_array"], "render_fps": round(1 / STEP_S)}  # noqa: RUF012
 
     def __init__(
@@ -78,11 +77,12 @@ class TorcsEnv(gymnasium.Env[Observation, np.ndarray]):
         self._sensors = None if observe == "camera" else sensors.Sensors(self.race)
 
         self.action_space = spaces.Box(np.array([-1, 0, 0], np.float32), np.ones(3, np.float32))
-        self.observation_space = spaces.Dict(aux=spaces.Box(-READING_BOUND, READING_BOUND, (len(AUX_UNITS),)))
+        parts: dict[str, spaces.Space] = {"aux": spaces.Box(-READING_BOUND, READING_BOUND, (len(AUX_UNITS),))}
         if self._sees:
-            self.observation_space["frame"] = spaces.Box(0, 255, ROAD_CAMERA.shape, np.uint8)
+            parts["frame"] = spaces.Box(0, 255, ROAD_CAMERA.shape, np.uint8)
         if self._sensors:
-            self.observation_space["sensors"] = spaces.Box(-READING_BOUND, READING_BOUND, (len(sensors.UNITS),))
+            parts["sensors"] = spaces.Box(-READING_BOUND, READING_BOUND, (len(sensors.UNITS),))
+        self.observation_space = spaces.Dict(parts)  # type: ignore[assignment]
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None

@@ -77,7 +77,7 @@ class Race:
 
         However a step's ticks are split between calls, the physics comes out the same.
         """
-        commands = [] if action is None else self._commands(action)
+        commands = [] if action is None else self.commands(action)
         before, self.cars = self.cars, self.engine.advance(ticks, commands, scale)
         for index, car in enumerate(self.cars):
             self.covered_m[index] += self.track.gap_m(before[index].along_m, car.along_m)
@@ -94,7 +94,8 @@ class Race:
     def close(self) -> None:
         self.engine.close()
 
-    def _commands(self, action: Sequence[float]) -> list[Command]:
+    def commands(self, action: Sequence[float]) -> list[Command]:
+        """What every car is told when the driver takes `action`."""
         actions = [action, *map(self._keep_lane, range(1, len(self.cars)))]
         return [
             Command(steer, accelerate, brake, 0.0, spec.gear_for(car.speed_mps, car.gear))

@@ -48,7 +48,7 @@ class Task(ABC):
         """The style of a completed drive, whoever drove."""
         return None
 
-    def _rolling(self, car: str, along_m: float, offset_m: float, speed_mps: float, cruise_mps: float = 0) -> Start:
+    def _rolling(self, car: str, along_m: float, offset_m: float, speed_mps: float, cruise_mps: float = 0.0) -> Start:
         offset_m = max(-self.max_offset_m, min(self.max_offset_m, offset_m))
         speed_mps = min(speed_mps, 0.9 * self.track.safe_speed_mps(along_m))
         return Start(car, along_m % self.track.length_m, offset_m, speed_mps, cruise_mps)

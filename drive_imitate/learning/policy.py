@@ -82,9 +82,9 @@ class Policy(nn.Module):
         """The mean action."""
         joined = self.from_rest(torch.cat([self.standard_vectors(vectors), codes], 1))
         if self.sees:
-            # Standardising the 1×1 convolution's weights and bias is the same as standardising the far larger map.
+            # Standardising the 1×1 convolution's weights is the same as standardising the far larger map.
             weight = self.mix.weight.flatten(1) * self.feature_gain
-            mixed = functional.linear(features, weight) - functional.linear(self.feature_mean, weight, -self.mix.bias)
+            mixed = functional.linear(features, weight, self.mix.bias) - functional.linear(self.feature_mean, weight)
             scanned = self.scan(mixed.relu().permute(0, 3, 1, 2)).relu()
             joined = joined + self.from_map(scanned.permute(0, 2, 3, 1).flatten(1))
         return self.action_mean + self.action_scale * self.output(self.hidden(joined.tanh()).tanh())

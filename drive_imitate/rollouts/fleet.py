@@ -24,12 +24,12 @@ class Fleet(contextlib.ExitStack):
         if ray:
             from drive_imitate.rollouts.cluster import Cluster
 
-            portable = recipe and load_encoder(replace(recipe, device="cpu"))
+            portable = load_encoder(replace(recipe, device="cpu")) if recipe else None
             assert isinstance(portable, CpuEncoder | None)
             cluster = self.enter_context(Cluster(ray, scenario, portable))
             self._workers = self.enter_context(Workers(lambda: cluster, count or cluster.cores))
         else:
-            encoder = recipe and load_encoder(recipe)
+            encoder = load_encoder(recipe) if recipe else None
             self._workers = self.enter_context(Workers(lambda: Worker(scenario, encoder), count))
 
     def drive(

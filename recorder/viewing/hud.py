@@ -43,7 +43,7 @@ class Hud:
 
     def _draw_controls(self, surface: pygame.Surface, inner: pygame.Rect, line: int, speed_mps: float) -> None:
         steer, accelerate, brake = self.action.tolist()
-        bars = [("brake", BRAKE, 0, brake), ("accelerate", ACCELERATE, 0, accelerate)]
+        bars = [("brake", BRAKE, 0.0, brake), ("accelerate", ACCELERATE, 0.0, accelerate)]
         bars.append(("steer", STEER, 0.5, 0.5 - steer / 2))
         for row, (name, colour, begin, end) in enumerate(bars):
             slot = pygame.Rect(inner.right - 6 * line, inner.bottom - (row + 0.7) * line, 6 * line, 0.7 * line)

@@ -20,9 +20,12 @@ MAX_LAG_S = 0.1  # a shorter delay is caught up; after a longer one, hurrying wo
 
 
 def has_screen() -> bool:
-    if not (os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")):
+    drivers = [
+        name for name, variable in (("x11", "DISPLAY"), ("wayland", "WAYLAND_DISPLAY")) if os.environ.get(variable)
+    ]
+    if not drivers:
         return False
-    os.environ.setdefault("SDL_NO_SIGNAL_HANDLERS", "1")
+    os.environ.setdefault("SDL_VIDEODRIVER", ",".join(drivers))  # or SDL tries the others too, and they complain
     try:
         pygame.display.init()
     except pygame.error:
@@ -41,7 +44,7 @@ class Window:
     """Shows a spectator's pictures 30 times a second, and has them drawn smaller rather than later."""
 
     def __init__(self, title: str, track: str) -> None:
-        self.hud = Hud()
+        self.hud, self._title = Hud(), title
         self.spectator = Spectator(track, CAMERA)
         self.spectator.scale = FIRST_SCALE
         os.environ.setdefault("SDL_FRAMEBUFFER_ACCELERATION", "0")  # without a GPU, OpenGL only slows the copy down
@@ -59,6 +62,10 @@ class Window:
         view = screen.subsurface(place)
         pygame.transform.scale(as_surface(picture).convert(view), place.size, view)
         self.hud.draw(view, self.spectator.race)
+        if (
+            caption := ": ".join([self._title, *(self.hud.message or self.hud.status)[:1]])
+        ) != pygame.display.get_caption()[0]:
+            pygame.display.set_caption(caption)
 
         now_s = time.perf_counter()
         if moving:

@@ -63,7 +63,7 @@ def _devices() -> list[int]:
     found, count = (c_void_p * MAX_DEVICES)(), c_int()
     _extension(b"eglQueryDevicesEXT", c_uint, c_int, c_void_p, c_void_p)(MAX_DEVICES, found, byref(count))
     query = _extension(b"eglQueryDeviceStringEXT", c_char_p, c_void_p, c_int)
-    devices = found[: count.value]
+    devices = [each for each in found if each]
     software = [each for each in devices if b"EGL_MESA_device_software" in (query(each, EGL_EXTENSIONS) or b"")]
     if os.environ.get("LIBGL_ALWAYS_SOFTWARE") == "1":
         return software

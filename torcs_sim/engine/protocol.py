@@ -19,14 +19,14 @@ class Camera(NamedTuple):
     height: int
     cut_rows: int = 0
     fast: bool = False  # one texture layer (so no shadows on the track), and 180 m of sight instead of 1,200 m
-    chase: bool = False  # from behind the car instead of from its bonnet
 
     @property
     def shape(self) -> tuple[int, int, int]:
         return self.height - self.cut_rows, self.width, 3
 
     def scaled(self, scale: float) -> "Camera":
-        return Camera(*(round(scale * size) for size in self[:3]), self.fast, self.chase)
+        width, height, cut_rows = (round(scale * size) for size in self[:3])
+        return self._replace(width=width, height=height, cut_rows=cut_rows)
 
 
 class Segment(NamedTuple):

@@ -10,11 +10,10 @@ from torcs_sim.engine.protocol import Camera
 from torcs_sim.engine.structs import Screen
 from torcs_sim.engine.world import World
 
-ROAD_CAMERA, CHASE_CAMERA = 4, 1
 SOUND_SETTINGS = """<?xml version="1.0"?>
 <params name="sound"><section name="Sound Settings"><attstr name="state" val="disabled"/></section></params>
 """
-# No smoke or skid marks, which would carry over between episodes; no mirror, map or instruments.
+# The road view, with no mirror, map or instruments; and no smoke or skid marks, which would outlast an episode.
 GRAPHICS_SETTINGS = """<?xml version="1.0"?>
 <params name="graph">
   <section name="Graphic">
@@ -22,7 +21,7 @@ GRAPHICS_SETTINGS = """<?xml version="1.0"?>
     <attnum name="fov factor" val="{sight}"/>
   </section>
   <section name="Display Mode"><section name="0">
-    <attnum name="camera head list" val="0"/> <attnum name="camera" val="{camera}"/>
+    <attnum name="camera head list" val="0"/> <attnum name="camera" val="4"/>
     <attnum name="enable mirror" val="0"/> <attnum name="map mode" val="1"/> <attnum name="debug info" val="0"/>
     <attnum name="driver board" val="0"/> <attnum name="driver counter" val="0"/>
     <attnum name="leader board" val="0"/> <attnum name="G graph" val="0"/>
@@ -66,11 +65,7 @@ class View:
         with tempfile.TemporaryDirectory(prefix="torcs-") as local:  # the game reads its settings from files
             (config := Path(local, "config")).mkdir()
             (config / "sound.xml").write_text(SOUND_SETTINGS)
-            (config / "graph.xml").write_text(
-                GRAPHICS_SETTINGS.format(
-                    sight=0.3 if camera.fast else 2.0, camera=CHASE_CAMERA if camera.chase else ROAD_CAMERA
-                )
-            )
+            (config / "graph.xml").write_text(GRAPHICS_SETTINGS.format(sight=0.3 if camera.fast else 2.0))
             world.physics.set_local_dir(bytes(config.parent) + b"/")
             graphics.load_track(byref(world.track))
             graphics.open_view(0, 0, camera.width, camera.height, 0, self._screen)

@@ -1,0 +1,23 @@
+BIN := .venv/bin
+
+.PHONY: demo test test-extras benchmark setup
+
+demo: setup
+	$(BIN)/drive-imitate demo
+
+test: setup
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	$(BIN)/pytest
+
+test-extras: setup
+	tools/setup.sh ray
+	$(BIN)/pytest -m extras
+
+benchmark: setup
+	$(BIN)/python -m tools.benchmark
+
+setup:
+	@tools/setup.sh test

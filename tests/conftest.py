@@ -1,0 +1,36 @@
+import hypothesis
+import pytest
+
+from drive_imitate import RecordConfig, TrainConfig, record_demos, train_driver
+from tools.virtual_screen import virtual_screen
+from torcs_sim.env import TorcsEnv
+
+hypothesis.settings.register_profile("quick", derandomize=True, deadline=None, max_examples=30, database=None)
+hypothesis.settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session")
+def turn_env():
+    with TorcsEnv("turn") as env:
+        yield env
+
+
+@pytest.fixture(scope="session")
+def project(tmp_path_factory):
+    """A folder with 16 scripted turns in demos/turn. Tests may add features and runs, but not change the demos."""
+    folder = tmp_path_factory.mktemp("project")
+    record_demos(RecordConfig("turn", "scripted", episodes=16, steps=60, seed=1, out=folder / "demos/turn"))
+    return folder
+
+
+@pytest.fixture(scope="session")
+def trained(project):
+    """A short run on the camera."""
+    demos, cache = (project / "demos/turn",), project / "features"
+    return train_driver(TrainConfig(demos, cache=cache, out=project / "runs/short", env_steps=240, batch_steps=240))
+
+
+@pytest.fixture
+def screen():
+    with virtual_screen() as screen:
+        yield screen

@@ -1,0 +1,120 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from recorder.loop import drive
+from torcs_sim import sensors
+from torcs_sim.drivers import ScriptedDriver
+from torcs_sim.engine.protocol import Start
+from torcs_sim.env import TorcsEnv
+from torcs_sim.errors import DriveError
+from torcs_sim.keyboard import Keys, smooth_keys, steer_limit
+from torcs_sim.race import Race, Setup
+from torcs_sim.tasks import DEFAULT_CAR, TASKS
+
+
+@pytest.fixture(scope="module")
+def race():
+    race = Race("g-track-1", None)
+    yield race
+    race.close()
+
+
+def read(race, *starts):
+    race.start(Setup("g-track-1", [Start(DEFAULT_CAR, *start) for start in starts]))
+    dials = sensors.Sensors(race)
+    dials.restart()
+    return dict(zip(sensors.UNITS, dials.read(), strict=True))
+
+
+@pytest.mark.parametrize(("mode", "track"), [("turn", None), ("pass", None), ("turn", "aalborg"), ("pass", "forza")])
+def test_the_script_drives_the_style_asked_for(mode, track):
+    with TorcsEnv(mode, track, observe="sensors") as env:
+        for seed, style in enumerate(TASKS[mode].styles * 4):
+            assert drive(env, ScriptedDriver(env, style, np.random.default_rng(seed)), seed).infos[-1]["style"] == style
+
+
+def test_a_turn_down_the_middle_has_no_style():
+    with TorcsEnv("turn", observe="sensors") as env:
+        driver = ScriptedDriver(env, None, np.random.default_rng(0))
+        driver._plan = lambda: (0.0, 18.0)
+        last = drive(env, driver, 0).infos[-1]
+    assert last["completed"]
+    assert "style" not in last
+
+
+def test_the_script_laps_in_moving_traffic_and_laps_are_timed():
+    with TorcsEnv("lap", steps=1600, observe="sensors") as env:
+        driven = drive(env, ScriptedDriver(env, None, np.random.default_rng(0)), 0)
+        race = env.race
+    readings = dict(zip(sensors.UNITS, driven.observations[-1]["sensors"], strict=True))
+    assert driven.outcome == "finished"
+    assert min(race.covered_m[1:]) > 1500
+    assert sum(race.lead_m(index) > 0 for index in range(1, 7)) >= 3
+    assert readings["lastLapTime"] == pytest.approx(race.track.length_m / (race.covered_m[0] / 160), rel=0.1)
+
+
+def test_our_geometry_is_the_games_on_every_track(race):
+    assert len(race.install.tracks) == 38
+    for name in race.install.tracks:
+        for along_m in (10, 400, 777):
+            race.start(Setup(name, [Start(DEFAULT_CAR, along_m, 2, 0)]))
+            car = race.cars[0]
+            assert abs(race.track.points(car.along_m, car.offset_m) - complex(car.x_m, car.y_m)) < 0.1, name
+
+
+def test_splitting_a_step_does_not_change_the_physics(race):
+    ends = []
+    for split in ([50], [17, 16, 17]):
+        read(race, (0, 0, 5))
+        for _ in range(60):  # through gear changes
+            for part, ticks in enumerate(split):
+                race.advance(None if part else (0.001, 0.7, 0), ticks)
+        ends.append(race.cars)
+    assert ends[0] == ends[1]
+    assert ends[0][0].gear > 1
+
+
+def test_sensors_have_scrs_signs_and_units(race):
+    readings = read(race, (20, 2, 10), (50, 0, 10), (15, 6, 10))
+    assert readings["trackPos"] == pytest.approx(2 / 7.5, abs=0.01)
+    assert [readings["track0"], readings["track18"]] == pytest.approx([5.5, 9.5], abs=0.05)
+    assert readings["speedX"] == pytest.approx(36, abs=0.5)
+    seen = {name: round(value, 1) for name, value in readings.items() if name.startswith("opp") and value < 200}
+    assert seen == pytest.approx({"opponents18": 30.1, "opponents3": 6.4}, abs=0.11)  # ahead, just right; behind left
+    race.advance((1, 0, 0))
+    dials = sensors.Sensors(race)
+    dials.restart()
+    assert dials.read()[0] < 0  # a car pointing left of the road has a negative angle
+
+
+@given(along_m=st.floats(0, 2050), offset_m=st.floats(-7, 7), angle_rad=st.floats(-3, 3))
+def test_range_finders_end_on_the_first_edge(race, along_m, offset_m, angle_rad):
+    read(race, (0, 0, 0))
+    track = race.track
+    point = complex(track.points(along_m, offset_m))
+    ranges_m = np.array(sensors.RangeFinders(track).measure(point, angle_rad, along_m))
+    rays = ranges_m * np.exp(1j * (angle_rad - np.radians(sensors.ANGLES_DEG)))
+    middle = track.points(along_m + np.arange(-260, 260, 0.25))
+    from_middle_m = np.abs((point + np.linspace(0, 1, 9)[:, None] * rays)[..., None] - middle).min(-1)
+    assert from_middle_m.max() < 7.53
+    assert from_middle_m[-1, ranges_m < 200] == pytest.approx(7.5, abs=0.03)
+
+
+def test_more_traffic_than_fits_is_refused():
+    with TorcsEnv("lap", "dirt-1", traffic=20, observe="sensors") as env:
+        env.task.track.length_m = 500
+        with pytest.raises(DriveError, match="at most 10"):
+            env.reset()
+
+
+@given(st.lists(st.builds(Keys, *[st.booleans()] * 4), max_size=30), st.floats(0, 80))
+def test_keys_steer_smoothly_within_what_the_speed_allows(presses, speed_mps):
+    action, limit = np.zeros(3, np.float32), steer_limit(speed_mps)
+    for keys in [*presses, *[Keys()] * 12]:
+        before, action = action, smooth_keys(keys, action, speed_mps)
+        assert abs(action[0]) <= limit
+        assert abs(action[0] - before[0]) <= 0.62 * limit
+        assert action[1:].min() >= 0
+    assert not action.any()

@@ -1,0 +1,175 @@
+import json
+import os
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import gymnasium
+import numpy as np
+import pytest
+from gymnasium.utils.env_checker import check_env, data_equivalence
+
+from tests.support import environment, is_running, wait_for
+from torcs_sim.engine import client
+from torcs_sim.env import TorcsEnv
+from torcs_sim.errors import DriveError, WorkerLostError
+from torcs_sim.install import find_torcs
+
+STRAIGHT_ON = np.float32([0, 0.3, 0])
+
+
+def finish(env, action, **reset):
+    steps = [env.reset(**reset)]
+    while "outcome" not in steps[-1][-1]:
+        steps.append(env.step(np.float32(action)))
+    return steps
+
+
+def moved(setup, index, **changes):
+    fields = json.loads(setup)
+    fields["starts"][index].update(changes)
+    return {"setup": json.dumps(fields)}
+
+
+@pytest.mark.parametrize("name", ["Turn", "Pass", "Lap"])
+def test_gymnasium_accepts_it(name):
+    with gymnasium.make(f"Torcs/{name}-v0", render_mode="rgb_array") as env:
+        check_env(env.unwrapped, skip_render_check=name != "Pass", skip_close_check=name != "Pass")
+        observation, _ = env.reset(seed=0)
+    assert observation["frame"].shape == (110, 200, 3)
+    assert observation["aux"].shape == (10,)
+    assert observation["frame"][:20].mean() > observation["frame"][-20:].mean() > 5  # sky above road
+
+
+@pytest.mark.parametrize(("observe", "keys"), [("camera", {"frame", "aux"}), ("sensors", {"sensors", "aux"})])
+def test_observe_leaves_out_the_rest(observe, keys):
+    with gymnasium.make("Torcs/Pass-v0", observe=observe) as env:
+        assert set(env.reset()[0]) == set(env.observation_space) == keys
+
+
+def test_a_seed_gives_the_same_physics_and_pixels_whatever_came_before(turn_env):
+    with TorcsEnv("pass") as fresh, TorcsEnv("pass") as used:
+        assert finish(used, [0, 1, 0], seed=9)[-1][-1]["outcome"] == "collision"
+        finish(used, [0.3, 0.5, 0], options={"setup": turn_env.reset(seed=0)[1]["setup"]})  # another track and field
+        setup = fresh.reset(seed=3)[1]["setup"]
+        first, again = finish(fresh, STRAIGHT_ON, seed=3), finish(used, STRAIGHT_ON, options={"setup": setup})
+        other = finish(fresh, STRAIGHT_ON, seed=4)
+    assert data_equivalence(tuple(first), tuple(again), exact=True)
+    assert not np.array_equal(first[0][0]["frame"], other[0][0]["frame"])
+
+
+def test_aux_holds_velocity_and_the_last_two_actions_as_clipped(turn_env):
+    _, info = turn_env.reset(seed=0)
+    turn_env.step(np.float32([0.25, 0.5, 0]))
+    observation, reward, *_, info = turn_env.step(np.float32([-7, 2, -1]))
+    assert observation["aux"][3:].tolist() == [-1, 1, 0, 0.25, 0.5, 0, 0]
+    assert observation["aux"][0] == pytest.approx(info["speed_mps"])
+    assert reward == pytest.approx(0.1 * info["speed_mps"], rel=0.1)
+
+
+@pytest.mark.parametrize(
+    ("action", "outcome"), [([0.2, 0.3, 0], "off_road"), ([0, 0, 0.5], "stuck"), ([0, 1, 0], "collision")]
+)
+def test_failures_terminate(action, outcome):
+    with TorcsEnv("pass", observe="sensors") as env:
+        *_, terminated, truncated, info = finish(env, action, seed=9)[-1]
+    assert (terminated, truncated, info["outcome"], info["completed"]) == (True, False, outcome, False)
+    assert "style" not in info
+    assert outcome != "off_road" or info["offset_m"] > 7  # left is positive
+
+
+def test_the_step_limit_truncates_and_a_pass_must_end_ahead():
+    with TorcsEnv("pass", steps=5, observe="sensors") as env:
+        steps = finish(env, STRAIGHT_ON, seed=0)
+    *_, terminated, truncated, info = steps[-1]
+    assert (len(steps), terminated, truncated, info["outcome"], info["completed"]) == (
+        6,
+        False,
+        True,
+        "finished",
+        False,
+    )
+
+
+def test_every_car_drives():
+    with TorcsEnv("pass", steps=10, observe="sensors") as env:
+        setup = env.reset(seed=0)[1]["setup"]
+        ends = [finish(env, STRAIGHT_ON, options=moved(setup, 0, car=car))[-1][-1] for car in find_torcs().cars]
+    assert len(ends) == 17
+    assert all(end["outcome"] == "finished" and end["distance_m"] > 15 for end in ends)
+
+
+def test_the_vector_form_matches_single_games():
+    settings = {"observe": "sensors", "steps": 4}
+    fast = gymnasium.make_vec("Torcs/Pass-v0", 2, **settings)
+    plain = gymnasium.make_vec("Torcs/Pass-v0", 2, vectorization_mode="sync", **settings)
+    assert type(fast).__name__ == "TorcsVectorEnv"
+    assert data_equivalence(fast.reset(seed=5), plain.reset(seed=5), exact=True)
+    for actions in np.random.default_rng(0).uniform(0, 0.2, (12, 2, 3)):  # across two automatic resets
+        assert data_equivalence(fast.step(actions)[:4], plain.step(actions)[:4], exact=True)
+    fast.close()
+    plain.close()
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"track": "brondehac"}, "did you mean brondehach"),
+        ({"car": "tractor"}, "choose from 155-DTM"),
+        ({"traffic": 500}, "0 to 20"),
+        ({"steps": 0}, "1 to 20,000"),
+        ({"observe": "radar"}, "camera"),
+    ],
+)
+def test_bad_settings_are_refused(settings, message):
+    with pytest.raises(DriveError, match=message):
+        TorcsEnv(**settings)
+
+
+def test_bad_actions_and_starts_are_refused_and_the_game_goes_on():
+    with TorcsEnv("pass", observe="sensors") as env:
+        setup = env.reset(seed=0)[1]["setup"]
+        driver = json.loads(setup)["starts"][0]
+        for action in ([np.nan, 0, 0], [0, 0]):
+            with pytest.raises(DriveError, match="three finite numbers"):
+                env.step(action)
+        for options, message in [
+            (moved(setup, 0, offset_m=50), "on the road"),
+            (moved(setup, 1, along_m=driver["along_m"] + 1, offset_m=driver["offset_m"]), "overlap"),
+            ({"setup": "{}"}, "lacks a track"),
+        ]:
+            with pytest.raises(DriveError, match=message):
+                env.reset(options=options)
+        assert finish(env, STRAIGHT_ON, seed=0)[-1][-1]["distance_m"] > 20
+
+
+@pytest.mark.parametrize(("blow", "message"), [(signal.SIGSEGV, "Segmentation"), (signal.SIGSTOP, "did not answer")])
+def test_a_crash_or_hang_is_an_exception(blow, message, monkeypatch):
+    monkeypatch.setattr(client, "HANG_TIMEOUT_S", 4)
+    with TorcsEnv("pass", observe="sensors") as env:
+        env.reset()
+        env.race.engine.process.send_signal(blow)
+        with pytest.raises(WorkerLostError, match=message):
+            finish(env, STRAIGHT_ON)
+        assert env.race.engine.process.poll() is not None
+
+
+def test_the_game_opens_no_port_leaves_nothing_and_ends_with_its_parent(tmp_path):
+    script = "from torcs_sim.env import *; e = TorcsEnv('pass'); e.reset(); print(e.race.engine.process.pid); input()"
+    home, temporary = tmp_path / "home", tmp_path / "tmp"
+    home.mkdir()
+    temporary.mkdir()
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen(
+        [sys.executable, "-uc", script], env=environment(HOME=home, TMPDIR=temporary), **pipes
+    ) as parent:
+        game = int(parent.stdout.readline())
+        targets = [os.readlink(link) for link in Path(f"/proc/{game}/fd").iterdir()]  # noqa: PTH115
+        (socket,) = [target[8:-1] for target in targets if target.startswith("socket:")]
+        assert socket in Path("/proc/net/unix").read_text().split()
+        assert "libtorch" not in Path(f"/proc/{game}/maps").read_text()
+        parent.kill()
+    wait_for(lambda: not is_running(game))
+    assert not (home / ".torcs").exists()
+    assert not list(temporary.iterdir())

@@ -1,0 +1,58 @@
+"""A TRPO update against sb3-contrib's on the same network and batch, and a whole iteration's updates."""
+
+import copy
+import warnings
+
+import numpy as np
+import torch
+from gymnasium.spaces import Box
+
+from drive_imitate.config import LearningConfig
+from drive_imitate.learning.infogail import REPLAY_ITERATIONS, InfoGail
+from drive_imitate.learning.policy import Interface
+from drive_imitate.learning.start import discover_and_clone
+from drive_imitate.learning.trajectory import all_steps
+from drive_imitate.learning.trpo import trpo_step
+from drive_imitate.rollouts.fleet import Fleet
+from drive_imitate.run import Run
+from drive_imitate.train import EXPLORATION
+from feature_cache.config import MachineConfig
+from recorder.seeds import Purpose
+from tools.benchmark.timing import RUN, Rows, seconds, side_by_side
+from tools.sb3_oracle import sb3_trpo
+
+
+def measure() -> Rows:
+    run, config, cpu = Run.open(RUN), LearningConfig(), torch.device("cpu")
+    with Fleet(run.scenario, run.recipe_on(MachineConfig(device="cpu")), None) as fleet:
+        codes = np.tile(run.codes, (config.batch_steps // run.scenario.steps // 2, 1))
+        rollouts = [result.rollout for result in fleet.drive(run.policy, codes, Purpose.TRAINING, 0)]
+
+    for batch in (rollouts, 4 * rollouts):
+        steps = all_steps(batch, cpu)
+        advantages = torch.randn(len(steps.actions), generator=torch.Generator().manual_seed(0))
+
+        def ours(batch=batch, advantages=advantages) -> float:
+            policy = copy.deepcopy(run.policy)
+            return seconds(lambda: trpo_step(policy, all_steps(batch, cpu), advantages, config.max_kl))
+
+        def theirs(steps=steps, advantages=advantages) -> float:
+            with warnings.catch_warnings(action="ignore"):
+                return seconds(sb3_trpo(run.policy, steps, advantages, config.max_kl).train)
+
+        ours_s, theirs_s = side_by_side(ours, theirs, rounds=3)
+        yield (
+            f"TRPO update, {len(advantages):,} steps",
+            f"{ours_s:.2f} s, {theirs_s / ours_s:.1f}× as fast as sb3-contrib ({theirs_s:.2f} s)",
+        )
+
+    interface = Interface(Box(*run.policy.action_bounds.numpy()), EXPLORATION, [])
+    trainer = InfoGail(discover_and_clone(rollouts, interface, config, "cpu"), config)
+    times_s = [
+        seconds(lambda: trainer.iterate(lambda _: rollouts, len(rollouts))) for _ in range(REPLAY_ITERATIONS + 3)
+    ]
+    iteration_s = np.median(times_s[REPLAY_ITERATIONS:])
+    yield (
+        "all of an iteration's updates",
+        f"{iteration_s:.2f} s, or {1e3 * iteration_s / sum(map(len, rollouts)):.2f} ms a step",
+    )

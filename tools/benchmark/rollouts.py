@@ -1,0 +1,52 @@
+"""Rollouts (picture, features, policy), against the sum of their parts, on one core and on two."""
+
+import pickle
+from contextlib import closing
+
+from drive_imitate.rollouts.driver import PolicyDriver
+from drive_imitate.rollouts.fleet import Fleet
+from drive_imitate.rollouts.worker import Job
+from drive_imitate.run import Run
+from drive_imitate.scenario import Eyes
+from feature_cache.config import MachineConfig
+from feature_cache.encoder import load_encoder
+from recorder.loop import drive
+from recorder.seeds import Purpose, episode_seeds
+from tools.benchmark.bare import Bare
+from tools.benchmark.timing import RUN, Rows, on_cores, seconds, side_by_side
+
+
+def measure() -> Rows:
+    run = Run.open(RUN)
+    recipe, code = run.recipe_on(MachineConfig(device="cpu")), run.codes[0]
+    encode = load_encoder(recipe)
+    with run.scenario.make_env() as env:
+        start, _ = episode_seeds(Purpose.EVALUATION, 0, 0, 0)
+        driven = drive(env, PolicyDriver(run.policy, Eyes(run.scenario, encode), code), start)
+    frames, results = [observation["frame"] for observation in driven.observations], []
+
+    def step_s(fleet: Fleet, cores: int) -> float:
+        results.clear()
+        with on_cores(cores):  # a fleet starts its threads and games at its first episodes, and they keep these cores
+            took_s = seconds(lambda: results.extend(fleet.drive(run.policy, [code] * 3 * cores, Purpose.EVALUATION, 0)))
+        return took_s / sum(len(result.rollout) for result in results)
+
+    with (
+        Fleet(run.scenario, recipe, 1) as one,
+        Fleet(run.scenario, recipe, 2) as two,
+        closing(Bare(driven.infos[0]["setup"], driven.actions)) as bare,
+    ):
+        one_s, two_s, engine_s, encoder_s = side_by_side(
+            lambda: step_s(one, 1),
+            lambda: step_s(two, 2),
+            lambda: bare.step_s(draw=True),
+            lambda: seconds(lambda: [encode(frame) for frame in frames]) / len(frames),
+            rounds=3,
+        )
+    parts = f"physics and render ({engine_s * 1e3:.1f} ms) plus encoder ({encoder_s * 1e3:.1f} ms)"
+    yield "rollout step on one core", f"{one_s * 1e3:.1f} ms, {one_s / (engine_s + encoder_s):.2f}× {parts}"
+    yield "rollouts on two cores", f"{1 / two_s:.0f} steps a second, {one_s / two_s:.2f}× one core"
+
+    job, steps = Job(run.policy.to_bytes(), code, Purpose.TRAINING, 0, 0, 0), len(results[0].rollout)
+    sent, received = (len(pickle.dumps(message)) / steps / 1e3 for message in (job, results[0]))  # as Ray packs them
+    yield "traffic to a Ray worker, and back", f"{sent:.1f} kB and {received:.1f} kB a step"
