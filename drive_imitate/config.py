@@ -42,7 +42,7 @@ class LearningConfig:
     """The weight of the policy's entropy."""
     reward_alive: float = 0.5
     """Reward for each step. For scale, the critic's reward is about 2 ± 1."""
-    reward_speed: float = 0.1
+    reward_speed: float = 1.0
     """Reward for each metre gained."""
     reward_collision: float = 10.0
     """Penalty for a collision."""

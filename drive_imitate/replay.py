@@ -9,7 +9,7 @@ import numpy as np
 
 from drive_imitate.codes import describe_code, parse_code
 from drive_imitate.config import ReplayConfig
-from drive_imitate.rollouts.driver import PolicyDriver
+from drive_imitate.rollouts.driver import PolicyDriver, on_one_core
 from drive_imitate.run import Run
 from drive_imitate.scenario import Eyes
 from feature_cache.encoder import load_encoder
@@ -28,6 +28,7 @@ from torcs_sim.race import STEP_S
 KEYS = "Digits: code    Arrows or WASD: take the wheel    Enter: hand it back    Space: pause    Esc: quit"
 
 
+@on_one_core()
 def replay_laps(config: ReplayConfig) -> list[dict[str, Any]]:
     """Drive a run's policy with the mean action, and return how each episode ended (the environment's last info)."""
     run = Run.open(config.run)

@@ -31,7 +31,7 @@ UNITS = {
     **{f"track{index}": "m" for index in range(len(ANGLES_DEG))},
     **{f"opponents{index}": "m" for index in range(SECTORS)},
 }
-_OPPONENTS = list(UNITS).index("opponents0")
+_TRACK, _OPPONENTS = list(UNITS).index("track0"), list(UNITS).index("opponents0")
 EDGE_ERROR_M = 0.005  # how far the straight pieces that stand for a curved edge may lie from it
 STRETCH_M = 20
 
@@ -41,40 +41,40 @@ class RangeFinders:
 
     def __init__(self, track: Track) -> None:
         self.track = track
-        self._to_ray_frames = np.exp(1j * np.radians(ANGLES_DEG))[:, None]
-        self._edges: dict[int, np.ndarray] = {}
+        self._normals = -1j * np.exp(-1j * np.radians(ANGLES_DEG))  # to the right of each ray
+        self._outlines: dict[int, np.ndarray] = {}
         pieces = []
         for segment in track.segments:
             count = 1 + int(segment.length_m * math.sqrt(abs(segment.curvature_per_m) / (8 * EDGE_ERROR_M)))
             pieces.append(segment.start_m + np.linspace(0, segment.length_m, count, endpoint=False))
         self._corners_m = np.concatenate(pieces)
 
-    def measure(self, point: complex, yaw_rad: float, along_m: float) -> list[float]:
-        # In each ray's own frame it is the positive real axis, and an edge crosses it where `imag` changes sign.
-        edges = (self._edges_near(along_m) - point) * (self._to_ray_frames * cmath.rect(1, -yaw_rad))
-        flat, corners = edges.ravel(), edges.shape[1]
-        left = flat.imag > 0
-        ranges_m = [RANGE_M] * len(ANGLES_DEG)
-        for index in (left[1:] != left[:-1]).nonzero()[0].tolist():
-            ray, corner = divmod(index, corners)
-            if corner not in (corners // 2 - 1, corners - 1):  # those join the end of one edge to another's start
-                near, far = flat.item(index), flat.item(index + 1)
-                hit_m = near.real + (far.real - near.real) * near.imag / (near.imag - far.imag)
-                if 0 <= hit_m < ranges_m[ray]:
-                    ranges_m[ray] = hit_m
+    def measure(self, point: complex, yaw_rad: float, along_m: float) -> np.ndarray:
+        corners = self._outline_near(along_m) - point
+        normals = self._normals * cmath.rect(1, yaw_rad)
+        sides = normals.view(float).reshape(-1, 2) @ corners.view(float).reshape(-1, 2).T > 0  # of each ray's line
+        rays, pieces = np.divmod((sides[:, 1:] != sides[:, :-1]).ravel().nonzero()[0], len(corners) - 1)
+        # Turned so that its ray is the imaginary axis, each crossing piece runs from `near` to `far`.
+        turn = normals.conj()[rays]
+        near, far = corners[pieces] * turn, corners[1:][pieces] * turn
+        hits_m = (near.conj() * far).imag / (near - far).real
+        hits_m[hits_m < 0] = RANGE_M
+        ranges_m = np.full(len(normals), RANGE_M)
+        np.minimum.at(ranges_m, rays, hits_m)
         return ranges_m
 
-    def _edges_near(self, along_m: float) -> np.ndarray:
-        """The corners of the left edge and then the right, as far as a ray can reach from this stretch."""
+    def _outline_near(self, along_m: float) -> np.ndarray:
+        """Corners up the left edge and back down the right, as far as a ray can reach from this stretch."""
         stretch = int(along_m // STRETCH_M)
-        if stretch not in self._edges:
+        if stretch not in self._outlines:
             middle_m, length_m = (stretch + 0.5) * STRETCH_M, self.track.length_m
             reach_m = min(1.25 * RANGE_M, length_m / 2)  # a ray cuts bends, so it gets further along than its length
             gaps_m = np.sort((self._corners_m - middle_m + length_m / 2) % length_m - length_m / 2)
             places_m = middle_m + np.concatenate([[-reach_m], gaps_m[abs(gaps_m) < reach_m], [reach_m]])
             half_m = self.track.width_m / 2
-            self._edges[stretch] = self.track.points(places_m, [[half_m], [-half_m]]).ravel()
-        return self._edges[stretch]
+            left, right = self.track.points(places_m, [[half_m], [-half_m]])
+            self._outlines[stretch] = np.concatenate([left, right[::-1]])
+        return self._outlines[stretch]
 
 
 class Sensors:
@@ -96,10 +96,12 @@ class Sensors:
         track_position = 2 * car.offset_m / race.track.width_m
         readings = np.full(len(UNITS), RANGE_M, np.float32)
         if abs(track_position) <= 1:
-            ranges_m = self._range_finders.measure(complex(car.x_m, car.y_m), car.yaw_rad, car.along_m)
+            readings[_TRACK:_OPPONENTS] = self._range_finders.measure(
+                complex(car.x_m, car.y_m), car.yaw_rad, car.along_m
+            )
         else:
-            ranges_m = [-1.0] * len(ANGLES_DEG)
-        readings[:_OPPONENTS] = (
+            readings[_TRACK:_OPPONENTS] = -1
+        readings[:_TRACK] = (
             -car.angle_rad,
             race.time_s - self._lap_began_s,
             car.damage,
@@ -119,7 +121,6 @@ class Sensors:
             car.front_left_radps,
             car.rear_right_radps,
             car.rear_left_radps,
-            *ranges_m,
         )
         for other in race.cars[1:]:  # sectors run clockwise, starting behind the car
             range_m, bearing_rad = cmath.polar(complex(other.x_m - car.x_m, other.y_m - car.y_m))

@@ -1,11 +1,25 @@
 """A policy as a driver."""
 
+import contextlib
+from collections.abc import Iterator
+
 import numpy as np
 import torch
 
 from drive_imitate.learning.policy import Policy
 from drive_imitate.scenario import Eyes
 from torcs_sim.env import Observation
+
+
+@contextlib.contextmanager
+def on_one_core() -> Iterator[None]:
+    """Keep this thread's torch to one core. On a single observation, more only spin in the games' way."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)
 
 
 class PolicyDriver:

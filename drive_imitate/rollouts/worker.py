@@ -4,11 +4,10 @@ import functools
 from typing import NamedTuple
 
 import numpy as np
-import torch
 
 from drive_imitate.learning.policy import Policy
 from drive_imitate.learning.trajectory import Rollout
-from drive_imitate.rollouts.driver import PolicyDriver
+from drive_imitate.rollouts.driver import PolicyDriver, on_one_core
 from drive_imitate.scenario import Eyes, Scenario
 from feature_cache.encoder import Encoder
 from recorder.loop import drive
@@ -40,8 +39,8 @@ class Worker:
     def __init__(self, scenario: Scenario, encoder: Encoder | None) -> None:
         self._env, self._eyes = scenario.make_env(), Eyes(scenario, encoder)
 
+    @on_one_core()
     def drive(self, job: Job) -> Result:
-        torch.set_num_threads(1)  # for this thread alone: the other cores have workers of their own
         start, rng = episode_seeds(job.purpose, job.seed, job.iteration, job.episode)
         exploring = job.purpose == Purpose.TRAINING
         driver = PolicyDriver(_load_policy(job.policy), self._eyes, job.code, rng if exploring else None)

@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 import torch
 
+from drive_imitate.rollouts.driver import on_one_core
 from feature_cache.config import MachineConfig
 from feature_cache.encoder import load_encoder, resize
 from feature_cache.recipe import make_recipe
@@ -37,13 +38,11 @@ def measure() -> Rows:
     for track in UNSEEN_TRACKS:
         with TorcsEnv("lap", track) as env:
             by_track.append([env.reset(seed=seed)[0]["frame"] for seed in range(12)])
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
     for resolution in ("half", "full"):
         for precision in ("fp32", "int8"):
             recipe = make_recipe("resnet18", resolution, MachineConfig(device="cpu", precision=precision))
             encoders = load_encoder(recipe), partial(_eager, FrozenResNet(recipe), resolution)
-            with on_cores(1):
+            with on_cores(1), on_one_core():
                 ours_s, eager_s = side_by_side(*(partial(_frame_s, each, by_track[0]) for each in encoders))
             cosine = min(_centred_cosine(encoders[1], encoders[0], frames) for frames in by_track)
             yield (
@@ -51,4 +50,3 @@ def measure() -> Rows:
                 f"{ours_s * 1e3:.1f} ms, {eager_s / ours_s:.2f}× as fast as eager ({eager_s * 1e3:.1f} ms); "
                 f"centred cosine {cosine:.3f} on the worst track",
             )
-    torch.set_num_threads(threads)

@@ -1,4 +1,4 @@
-"""Ten times the usual demonstrations. Training drives one iteration, so that what grows is not hidden by what does not."""
+"""Ten times the usual demonstrations. Training drives one iteration, or its fixed cost would hide the growth."""
 
 import tempfile
 from pathlib import Path
