@@ -60,15 +60,15 @@ def wait_for(condition, seconds=60):
 
 
 def children_of(pid):
-    return [int(child) for task in Path(f"/proc/{pid}/task").glob("*/children") for child in _read(task).split()]
+    return [int(child) for task in Path(f"/proc/{pid}/task").glob("*/children") for child in read_proc(task).split()]
 
 
 def is_running(pid):
-    status = _read(Path(f"/proc/{pid}/stat"))
+    status = read_proc(Path(f"/proc/{pid}/stat"))
     return bool(status) and status.rpartition(") ")[2][0] != "Z"
 
 
-def _read(path):
+def read_proc(path):
     try:
         return path.read_text()
     except (FileNotFoundError, ProcessLookupError):

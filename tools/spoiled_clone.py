@@ -5,18 +5,16 @@ critic, and once with a constant in its place. Run as `python -m tools.spoiled_c
 """
 
 import argparse
-from dataclasses import asdict
 from functools import partial
 
 import numpy as np
 import torch
 
-from drive_imitate import EvaluateConfig, TrainConfig, evaluate, read_episode, train_driver
+from drive_imitate import read_episode
 from drive_imitate.learning.policy import Policy
-from drive_imitate.run import new_run_folder
 from recorder.console import show_table
 from recorder.folder import episodes_in
-from tools.experiment import FEATURES, RESULTS, remembered, scripted_demos
+from tools.experiment import remembered, row, scripted_demos, train_and_evaluate
 
 NO_HELP = dict.fromkeys(("cloning_weight", "reward_alive", "reward_speed", "reward_collision", "reward_off_road"), 0.0)
 ARMS = {"spoiled clone": {"algo": "bc"}, "wgan critic": {"critic": "wgan"}, "constant critic": {"critic": "constant"}}
@@ -32,15 +30,6 @@ def spoil(policy: Policy) -> None:
     policy.output.bias[1] -= LESS_ACCELERATOR / policy.action_scale[1]
 
 
-def train_and_evaluate(arm: str, seed: int) -> list[dict]:
-    folder = new_run_folder(None, "spoiled", RESULTS / "runs")
-    settings = {"out": folder, "cache": FEATURES, "seed": seed, "env_steps": ENV_STEPS, **NO_HELP, **ARMS[arm]}
-    kept = train_driver(TrainConfig((scripted_demos("turn"),), **settings), after_cloning=spoil).provenance[
-        "kept_iteration"
-    ]
-    return [{**asdict(report), "kept": kept} for report in evaluate(EvaluateConfig(folder, episodes=STARTS))]
-
-
 def demonstrator() -> list[dict]:
     episodes = [read_episode(path, ["telemetry"]) for path in episodes_in(scripted_demos("turn"))]
     reports = []
@@ -53,23 +42,16 @@ def demonstrator() -> list[dict]:
     return reports
 
 
-def row(name: str, seed: object, reports: list[dict]) -> dict[str, str]:
-    reports = sorted(reports, key=lambda report: report["style"])
-    formats = {"offset_m": "{:+.1f}", "speed_mps": "{:.1f}", "holds_style": "{:.0%}", "success": "{:.0%}"}
-    cells = {
-        key: " / ".join(form.format(each[key]) for each in reports if key in each) for key, form in formats.items()
-    }
-    return {"inside / outside": name, "seed": str(seed), **cells, "kept": str(reports[0].get("kept", ""))}
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--seeds", type=int, default=2)
     rows = [row("demonstrator", "", demonstrator())]
     for seed in range(parser.parse_args().seeds):
-        for arm in ARMS:
-            name = f"spoiled-clone/{arm.split()[0]}-{seed}"
-            rows.append(row(arm, seed, remembered(name, partial(train_and_evaluate, arm, seed))))
+        for arm, settings in ARMS.items():
+            work = partial(
+                train_and_evaluate, "turn", STARTS, spoil, seed=seed, env_steps=ENV_STEPS, **NO_HELP, **settings
+            )
+            rows.append(row(arm, seed, remembered(f"spoiled-clone/{arm.split()[0]}-{seed}", work)))
     show_table(rows)
 
 

@@ -1,0 +1,106 @@
+"""Two real Ray nodes on loopback, in a network namespace that has nothing else."""
+
+import os
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.support import children_of, command_line, environment, read_proc, wait_for
+
+pytestmark = pytest.mark.extras
+
+ADDRESS = "127.0.0.1:6379"
+TRAIN = "train-driver --env-steps 240 --batch-steps 240 --ray"
+
+
+class Network:
+    """Commands run inside the namespaces, whose every process ends with the first."""
+
+    def __init__(self, folder):
+        # With this file Ray takes the cluster to be known, and does not ask cloud providers' metadata servers.
+        (folder / "ray_bootstrap_config.yaml").write_text("provider: {type: local}\n")
+        self.variables = {
+            "HOME": folder,
+            "HF_HOME": os.environ.get("HF_HOME", Path.home() / ".cache/huggingface"),
+            "RAY_USAGE_STATS_ENABLED": 0,
+            "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": 0,  # makes Ray take 127.0.0.1 as its address without probing routes
+            "RAY_TMPDIR": "/dev/shm",
+        }
+        setup = "ip link set lo up && mount -t tmpfs ray /dev/shm && echo up && read -r _"
+        isolate = ["unshare", "--map-root-user", "--net", "--pid", "--mount-proc", "--fork", "--kill-child"]
+        self._holder = subprocess.Popen([*isolate, "sh", "-c", setup], stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        assert self._holder.stdout.readline() == b"up\n"
+        (self.first,) = children_of(self._holder.pid)
+
+    def start(self, command, folder, **variables):
+        enter = ["nsenter", f"--target={self.first}", "--user", "--net", "--pid", "--mount", "--preserve-credentials"]
+        variables = environment(**self.variables, **variables)
+        with (folder / "said").open("w") as said:
+            return subprocess.Popen([*enter, f"--wd={folder}", *command], env=variables, stdout=said, stderr=said)
+
+    def run(self, words, folder, **variables):
+        status = self.start(command_line(words), folder, **variables).wait(timeout=200)
+        return status, (folder / "said").read_text()
+
+    def add_node(self, folder, head=False, **variables):
+        place = "--head --port 6379 --include-dashboard false" if head else f"--address {ADDRESS}"
+        words = f"ray start {place} --num-cpus 1 --object-store-memory 200000000 --disable-usage-stats"
+        status, said = self.run(words, folder, **variables)
+        assert status == 0, said
+
+    def processes(self, word):
+        found, waiting = [], [self.first]
+        while waiting:
+            waiting += children_of(pid := waiting.pop())
+            found += [pid] * (word in read_proc(Path(f"/proc/{pid}/cmdline")))
+        return found
+
+    def close(self):
+        self._holder.communicate()
+
+
+@pytest.fixture
+def network(tmp_path):
+    network = Network(tmp_path)
+    yield network
+    network.close()
+
+
+def test_two_nodes_give_the_local_result_even_when_one_is_lost(network, project, trained, tmp_path):
+    network.add_node(tmp_path, head=True)
+    (head,) = network.processes("raylet/raylet")
+    network.add_node(tmp_path)
+    (second,) = set(network.processes("raylet/raylet")) - {head}
+
+    words = f"{TRAIN} {ADDRESS} {project}/demos/turn --cache {project}/features --out run"
+    training = network.start(command_line(words), tmp_path)
+    wait_for(lambda: len(network.processes("torcs_sim.engine")) == 2, seconds=120)
+    os.kill(second, signal.SIGKILL)
+    assert training.wait(timeout=200) == 0, (tmp_path / "said").read_text()
+
+    said = (tmp_path / "said").read_text()
+    assert "2 Ray nodes" in said
+    assert "driving that episode again" in said
+    for name in ("policy.safetensors", "metrics.csv"):
+        assert (tmp_path / "run" / name).read_bytes() == (trained.folder / name).read_bytes()
+    wait_for(lambda: not network.processes("torcs_sim.engine"))
+
+
+def test_no_cluster_and_no_torcs_are_clear_errors(network, trained, tmp_path):
+    def refusal(address):
+        status, said = network.run(f"drive-imitate evaluate {trained.folder} --ray {address}", tmp_path)
+        assert status == 1
+        assert said.count("\n") == 2, said
+        return said
+
+    assert "no Ray cluster answers at 127.0.0.1:6379" in refusal(ADDRESS)
+    assert "has no port" in refusal("127.0.0.1")
+    (elsewhere := tmp_path / "web").mkdir()
+    network.start([sys.executable, "-m", "http.server", "--bind", "127.0.0.1", "7000"], elsewhere)
+    assert "no Ray cluster answers" in refusal("127.0.0.1:7000")
+    network.add_node(tmp_path, head=True)
+    network.add_node(tmp_path, TORCS_LIB_DIR="/nowhere")
+    assert "TORCS is not installed" in refusal(ADDRESS)
