@@ -77,7 +77,7 @@ def _connect(address: str) -> None:
             raise ValueError("it has no port")
         socket.create_connection((parts.hostname, parts.port), CONNECT_TIMEOUT_S).close()  # Ray would retry for minutes
         ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
-    except (OSError, ValueError, RuntimeError) as error:
+    except (OSError, ValueError, RuntimeError, ray.exceptions.RayError) as error:
         raise DriveError(f"no Ray cluster answers at {address} ({str(error).splitlines()[0]}): {way_out}") from None
 
 

@@ -65,6 +65,7 @@ class Network:
 @pytest.fixture
 def network(tmp_path):
     network = Network(tmp_path)
+    assert network.run("ray get-auth-token --generate", tmp_path)[0] == 0
     yield network
     network.close()
 
