@@ -18,8 +18,8 @@ class RecordConfig:
 
     mode: Literal["turn", "pass", "lap"] = "turn"
     """One corner, overtaking one car, or laps in traffic."""
-    driver: Literal["human", "scripted"] = "human"
-    """You, in a window; or a script, without one."""
+    driver: Literal["human", "scripted", "keys"] = "human"
+    """You, in a window. Or, without one, a smooth script, or a script that taps keys late as a person does."""
     episodes: int | None = None
     """How many to add. The mode's own number: 80, or 20 for lap."""
     steps: int | None = None

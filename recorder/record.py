@@ -15,7 +15,7 @@ from recorder.folder import DEMOS, DemoFolder, TaskKind, episodes_in
 from recorder.loop import drive
 from recorder.seeds import Purpose, episode_seeds
 from recorder.workers import Workers
-from torcs_sim.drivers import ScriptedDriver
+from torcs_sim.drivers import DRIVERS
 from torcs_sim.env import TorcsEnv
 from torcs_sim.errors import require_known
 from torcs_sim.race import STEP_S
@@ -25,7 +25,7 @@ from torcs_sim.tasks import TASKS
 def record_demos(config: RecordConfig) -> list[Path]:
     """Add episodes to a folder of demonstrations, and return their files."""
     require_known("mode", config.mode, TASKS)
-    require_known("driver", config.driver, ("human", "scripted"))
+    require_known("driver", config.driver, ("human", *DRIVERS))
     episodes = config.episodes or TASKS[config.mode].default_episodes
     seed = secrets.randbelow(MAX_SEED) if config.seed is None else config.seed
     folder = DemoFolder(config.out or DEMOS / config.mode)
@@ -48,7 +48,7 @@ def record_demos(config: RecordConfig) -> list[Path]:
             paths = Session(env, cockpit, folder, config.mode, episodes).run(seed)
     else:
         with Workers(make_env, config.workers) as workers:
-            paths = _record_script(workers, folder, config.mode, episodes, seed)
+            paths = _record_script(workers, folder, config, episodes, seed)
 
     added = [read_episode(path, parts=()) for path in paths]
     kinds = Counter(episode.style or episode.outcome for episode in added)
@@ -58,14 +58,16 @@ def record_demos(config: RecordConfig) -> list[Path]:
     return paths
 
 
-def _record_script(workers: Workers[TorcsEnv], folder: DemoFolder, mode: str, episodes: int, seed: int) -> list[Path]:
+def _record_script(
+    workers: Workers[TorcsEnv], folder: DemoFolder, config: RecordConfig, episodes: int, seed: int
+) -> list[Path]:
     first = folder.next_number()  # part of each episode's seed, so that adding to a folder never repeats a start
     styles = np.random.default_rng([seed, first]).permutation(episodes).tolist()
-    names = TASKS[mode].styles
+    names = TASKS[config.mode].styles
 
     def record(env: TorcsEnv, index: int) -> bytes:
         start, rng = episode_seeds(Purpose.RECORDING, seed, 0, first + index)
-        driver = ScriptedDriver(env, names[styles[index] % len(names)] if names else None, rng)
-        return to_bytes(drive(env, driver, start).to_episode(mode, "scripted"))
+        driver = DRIVERS[config.driver](env, names[styles[index] % len(names)] if names else None, rng)
+        return to_bytes(drive(env, driver, start).to_episode(config.mode, config.driver))
 
     return [folder.add_file(file) for file in with_progress(workers.map(record, range(episodes)), "Driving", episodes)]

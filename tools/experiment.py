@@ -17,10 +17,10 @@ FEATURES = RESULTS / "features"
 EPISODES, RECORDING_SEED = 80, 0
 
 
-def scripted_demos(mode: str) -> Path:
-    folder = RESULTS / "demos" / mode
+def scripted_demos(mode: str, driver: str = "scripted") -> Path:
+    folder = RESULTS / "demos" / (mode if driver == "scripted" else f"{mode}-{driver}")
     if missing := EPISODES - len(episodes_in(folder)):
-        record_demos(RecordConfig(mode, "scripted", missing, seed=RECORDING_SEED, out=folder))
+        record_demos(RecordConfig(mode, driver, missing, seed=RECORDING_SEED, out=folder))
     return folder
 
 
@@ -33,11 +33,11 @@ def remembered(name: str, work: Callable[[], Any]) -> Any:
 
 
 def train_and_evaluate(
-    mode: str, starts: int, after_cloning: Callable[[Policy], None] | None = None, **settings: Any
+    demos: Path, starts: int, after_cloning: Callable[[Policy], None] | None = None, **settings: Any
 ) -> list[dict]:
     """A report for each code, with the iteration that was kept."""
-    folder = new_run_folder(None, mode, RESULTS / "runs")
-    run = train_driver(TrainConfig((scripted_demos(mode),), out=folder, cache=FEATURES, **settings), after_cloning)
+    folder = new_run_folder(None, demos.name, RESULTS / "runs")
+    run = train_driver(TrainConfig((demos,), out=folder, cache=FEATURES, **settings), after_cloning)
     reports = evaluate(EvaluateConfig(folder, episodes=starts))
     return [{**asdict(report), "kept": run.provenance["kept_iteration"]} for report in reports]
 

@@ -6,6 +6,7 @@ critic, and once with a constant in its place. Run as `python -m tools.spoiled_c
 
 import argparse
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 import torch
@@ -30,8 +31,8 @@ def spoil(policy: Policy) -> None:
     policy.output.bias[1] -= LESS_ACCELERATOR / policy.action_scale[1]
 
 
-def demonstrator() -> list[dict]:
-    episodes = [read_episode(path, ["telemetry"]) for path in episodes_in(scripted_demos("turn"))]
+def demonstrator(demos: Path) -> list[dict]:
+    episodes = [read_episode(path, ["telemetry"]) for path in episodes_in(demos)]
     reports = []
     for style in ("inside", "outside"):
         paths = [each.telemetry for each in episodes if each.style == style]
@@ -45,11 +46,12 @@ def demonstrator() -> list[dict]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, default=2)
-    rows = [row("demonstrator", "", demonstrator())]
+    demos = scripted_demos("turn")
+    rows = [row("demonstrator", "", demonstrator(demos))]
     for seed in range(parser.parse_args().seeds):
         for arm, settings in ARMS.items():
             work = partial(
-                train_and_evaluate, "turn", STARTS, spoil, seed=seed, env_steps=ENV_STEPS, **NO_HELP, **settings
+                train_and_evaluate, demos, STARTS, spoil, seed=seed, env_steps=ENV_STEPS, **NO_HELP, **settings
             )
             rows.append(row(arm, seed, remembered(f"spoiled-clone/{arm.split()[0]}-{seed}", work)))
     show_table(rows)

@@ -7,7 +7,7 @@ import argparse
 from functools import partial
 
 from recorder.console import show_table
-from tools.experiment import remembered, row, train_and_evaluate
+from tools.experiment import remembered, row, scripted_demos, train_and_evaluate
 
 STARTS = 30
 
@@ -15,12 +15,14 @@ STARTS = 30
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--mode", choices=("turn", "pass"), default="turn")
+    parser.add_argument("--driver", choices=("scripted", "keys"), default="scripted")
     parser.add_argument("--seeds", type=int, default=3)
     arguments, rows = parser.parse_args(), []
+    demos = scripted_demos(arguments.mode, arguments.driver)
     for seed in range(arguments.seeds):
         for algo in ("bc", "infogail"):
-            work = partial(train_and_evaluate, arguments.mode, STARTS, algo=algo, seed=seed)
-            rows.append(row(algo, seed, remembered(f"styles/{arguments.mode}-{algo}-{seed}", work)))
+            work = partial(train_and_evaluate, demos, STARTS, algo=algo, seed=seed)
+            rows.append(row(algo, seed, remembered(f"styles/{demos.name}-{algo}-{seed}", work)))
     show_table(rows)
 
 

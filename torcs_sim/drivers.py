@@ -1,6 +1,8 @@
-"""The scripted driver. It reads the race's exact state, and drives one episode."""
+"""The scripted drivers. Each reads the race's exact state, and drives one episode."""
 
+import itertools
 import math
+from collections import deque
 
 import numpy as np
 
@@ -8,15 +10,20 @@ from torcs_sim import autopilot
 from torcs_sim.autopilot import CAR_LENGTH_M, LANE_WIDTH_M
 from torcs_sim.engine.protocol import CarState
 from torcs_sim.env import Observation, TorcsEnv
+from torcs_sim.keyboard import Keys, smooth_keys
 from torcs_sim.race import STEP_S
 from torcs_sim.tasks import Pass, Turn
 
 NOISE_MEMORY_S = 0.5
 NOISE_STD = np.array([0.02, 0.04, 0.0])
+_ONE_OR_NEITHER = (False, False), (True, False), (False, True)
+KEY_CHOICES = [Keys(*hand, *foot) for hand, foot in itertools.product(_ONE_OR_NEITHER, repeat=2)]
 
 
 class ScriptedDriver:
     """A smooth driver whose speed, line, timing and correlated noise differ in each episode."""
+
+    preview_s = 0.7
 
     def __init__(self, env: TorcsEnv, style: str | None, rng: np.random.Generator) -> None:
         self._race, self._task, self._style, self._rng = env.race, env.task, style, rng
@@ -32,9 +39,9 @@ class ScriptedDriver:
         memory = math.exp(-STEP_S / NOISE_MEMORY_S)
         self._noise = memory * self._noise + math.sqrt(1 - memory**2) * self._rng.normal(0, NOISE_STD)
         calm = min(1.0, (20 / max(self._race.cars[0].speed_mps, 1)) ** 2)  # the same wobble at speed would throw it off
-        return np.clip(self.intention() + calm * self._noise, [-1, 0, 0], 1).astype(np.float32)
+        return np.clip(self._intention() + calm * self._noise, [-1, 0, 0], 1).astype(np.float32)
 
-    def intention(self) -> np.ndarray:
+    def _intention(self) -> np.ndarray:
         """The action that it means to take now. Call it once a step."""
         race, car = self._race, self._race.cars[0]
         line_m, cruise_mps = self._plan()
@@ -44,7 +51,7 @@ class ScriptedDriver:
         self._line_m += max(-drift_m, min(drift_m, line_m - self._line_m))
         bend_mps = (0.92 + 0.12 * self._pace) * race.track.safe_speed_mps(car.along_m + 0.3 * car.speed_mps)
         speed_mps = min([cruise_mps, bend_mps, *(self._speed_behind_mps(other, line_m) for other in race.cars[1:])])
-        steer = autopilot.steer_to_line(race.track, car, race.specs[0], self._line_m)
+        steer = autopilot.steer_to_line(race.track, car, race.specs[0], self._line_m, self.preview_s)
         return np.array([steer, *autopilot.pedals_for(car, speed_mps)])
 
     def _plan(self) -> tuple[float, float]:
@@ -78,3 +85,27 @@ class ScriptedDriver:
         race, car = self._race, self._race.cars[0]
         clearing_mps = 0 if abs(other.offset_m - line_m) < LANE_WIDTH_M else 3 * abs(other.offset_m - car.offset_m)
         return autopilot.following_speed_mps(race.track, car, [other]) + clearing_mps
+
+
+class KeysDriver(ScriptedDriver):
+    """A stand-in for a person: it acts 0.2 s late, with on/off keys that are smoothed as a real keyboard's are."""
+
+    preview_s = 1.1  # a late driver must look further ahead, or it weaves
+    DELAY_STEPS = 2
+
+    def __init__(self, env: TorcsEnv, style: str | None, rng: np.random.Generator) -> None:
+        super().__init__(env, style, rng)
+        self._wishes = deque([np.zeros(3)] * self.DELAY_STEPS)
+        self._action = np.zeros(3, np.float32)
+        self._shortfall = np.zeros(3)  # of what the keys gave against what it wished, which the next taps make up
+
+    def __call__(self, observation: Observation) -> np.ndarray:
+        self._wishes.append(super().__call__(observation))
+        wanted = self._wishes.popleft() + 0.7 * self._shortfall
+        choices = [smooth_keys(keys, self._action, self._race.cars[0].speed_mps) for keys in KEY_CHOICES]
+        self._action = min(choices, key=lambda action: np.square(action - wanted).sum())
+        self._shortfall = wanted - self._action
+        return self._action
+
+
+DRIVERS = {"scripted": ScriptedDriver, "keys": KeysDriver}

@@ -20,6 +20,8 @@ from torcs_sim.errors import DriveError, WorkerLostError
 from torcs_sim.install import find_torcs
 
 os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
+# Give up on a port that is not Ray's in seconds, and quietly.
+os.environ.setdefault("RAY_BACKEND_LOG_LEVEL", "error")
 os.environ.setdefault("RAY_py_gcs_connect_timeout_s", "4")
 os.environ.setdefault("RAY_NUM_REDIS_GET_RETRIES", "1")
 try:

@@ -8,11 +8,11 @@ from pathlib import Path
 
 import pytest
 
-from tests.support import children_of, command_line, environment, read_proc, wait_for
+from tests.support import FIXTURES, children_of, command_line, environment, read_proc, wait_for
 
 pytestmark = pytest.mark.extras
 
-ADDRESS = "127.0.0.1:6379"
+ADDRESS = "127.0.0.2:6379"  # given 127.0.0.1, Ray would look for an outward address to use instead
 TRAIN = "train-driver --env-steps 240 --batch-steps 240 --ray"
 
 
@@ -26,7 +26,6 @@ class Network:
             "HOME": folder,
             "HF_HOME": os.environ.get("HF_HOME", Path.home() / ".cache/huggingface"),
             "RAY_USAGE_STATS_ENABLED": 0,
-            "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": 0,  # makes Ray take 127.0.0.1 as its address without probing routes
             "RAY_TMPDIR": "/dev/shm",
         }
         setup = "ip link set lo up && mount -t tmpfs ray /dev/shm && echo up && read -r _"
@@ -47,7 +46,8 @@ class Network:
 
     def add_node(self, folder, head=False, **variables):
         place = "--head --port 6379 --include-dashboard false" if head else f"--address {ADDRESS}"
-        words = f"ray start {place} --num-cpus 1 --object-store-memory 200000000 --disable-usage-stats"
+        words = f"ray start {place} --node-ip-address 127.0.0.{2 if head else 3} --num-cpus 1 --disable-usage-stats"
+        words += " --object-store-memory 200000000"
         status, said = self.run(words, folder, **variables)
         assert status == 0, said
 
@@ -90,18 +90,18 @@ def test_two_nodes_give_the_local_result_even_when_one_is_lost(network, project,
     wait_for(lambda: not network.processes("torcs_sim.engine"))
 
 
-def test_no_cluster_and_no_torcs_are_clear_errors(network, trained, tmp_path):
+def test_no_cluster_and_no_torcs_are_clear_errors(network, tmp_path):
     def refusal(address):
-        status, said = network.run(f"drive-imitate evaluate {trained.folder} --ray {address}", tmp_path)
+        status, said = network.run(f"drive-imitate evaluate {FIXTURES}/v1/run --ray {address}", tmp_path)
         assert status == 1
         assert said.count("\n") == 2, said
         return said
 
-    assert "no Ray cluster answers at 127.0.0.1:6379" in refusal(ADDRESS)
+    assert f"no Ray cluster answers at {ADDRESS}" in refusal(ADDRESS)
     assert "has no port" in refusal("127.0.0.1")
     (elsewhere := tmp_path / "web").mkdir()
-    network.start([sys.executable, "-m", "http.server", "--bind", "127.0.0.1", "7000"], elsewhere)
-    assert "no Ray cluster answers" in refusal("127.0.0.1:7000")
+    network.start([sys.executable, "-m", "http.server", "--bind", "127.0.0.2", "7000"], elsewhere)
+    assert "no Ray cluster answers" in refusal("127.0.0.2:7000")
     network.add_node(tmp_path, head=True)
     network.add_node(tmp_path, TORCS_LIB_DIR="/nowhere")
     assert "TORCS is not installed" in refusal(ADDRESS)

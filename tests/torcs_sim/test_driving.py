@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from recorder.loop import drive
 from torcs_sim import sensors
-from torcs_sim.drivers import ScriptedDriver
+from torcs_sim.drivers import KEY_CHOICES, KeysDriver, ScriptedDriver
 from torcs_sim.engine.protocol import Start
 from torcs_sim.env import TorcsEnv
 from torcs_sim.errors import DriveError
@@ -28,11 +28,20 @@ def read(race, *starts):
     return dict(zip(sensors.UNITS, dials.read(), strict=True))
 
 
+@pytest.mark.parametrize("kind", [ScriptedDriver, KeysDriver])
 @pytest.mark.parametrize(("mode", "track"), [("turn", None), ("pass", None), ("turn", "aalborg"), ("pass", "forza")])
-def test_the_script_drives_the_style_asked_for(mode, track):
+def test_scripts_drive_the_style_asked_for(mode, track, kind):
     with TorcsEnv(mode, track, observe="sensors") as env:
         for seed, style in enumerate(TASKS[mode].styles * 4):
-            assert drive(env, ScriptedDriver(env, style, np.random.default_rng(seed)), seed).infos[-1]["style"] == style
+            assert drive(env, kind(env, style, np.random.default_rng(seed)), seed).infos[-1]["style"] == style
+
+
+def test_the_keys_driver_starts_late_and_uses_only_keys():
+    with TorcsEnv("turn", observe="sensors") as env:
+        driven = drive(env, KeysDriver(env, "inside", np.random.default_rng(0)), 0)
+    assert not np.any(driven.actions[:2])
+    for seen, action in zip(driven.observations, driven.actions, strict=False):
+        assert any(np.allclose(smooth_keys(keys, seen["aux"][3:6], seen["aux"][0]), action) for keys in KEY_CHOICES)
 
 
 def test_a_turn_down_the_middle_has_no_style():
