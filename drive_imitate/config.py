@@ -1,10 +1,10 @@
 """The settings of train-driver, replay-laps and drive-imitate's commands."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
-from tyro.conf import Positional
+from tyro.conf import Positional, Suppress
 
 from feature_cache.config import EncoderConfig, MachineConfig
 from recorder.cli import require_range
@@ -35,7 +35,7 @@ class LearningConfig:
     discovery: bool = True
     """Sort the demonstrations into styles before driving."""
     cloning_weight: float = 1.0
-    """The cloning term's weight in the first update. It fades to 0 by the last."""
+    """The cloning term's weight in the first update. It fades towards 0 over the run."""
     info_weight: float = 0.3
     """The weight of the reward for driving so that the code can be told."""
     entropy_weight: float = 0.0
@@ -88,7 +88,7 @@ class DriveConfig(MachineConfig):
     track: str | None = None
     """Any TORCS track; the demonstrations' if not given."""
     seed: int = 0
-    """Fixes the starts. None of them was seen in training."""
+    """Fixes the starts. They are never those of training."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -107,6 +107,7 @@ class ReplayConfig(DriveConfig):
     """Write an MP4 instead of opening a window."""
     record: Path | None = None
     """Add the episodes to this folder of demonstrations."""
+    workers: Suppress[int | None] = field(default=None, kw_only=True)  # it drives one episode at a time
 
     def __post_init__(self) -> None:
         super().__post_init__()

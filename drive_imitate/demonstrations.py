@@ -1,6 +1,7 @@
 """From episode files to what the learner may see of them: never their styles, telemetry or starts."""
 
 import hashlib
+import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,6 +11,7 @@ import numpy as np
 from drive_imitate.learning.trajectory import Trajectory
 from drive_imitate.scenario import NO_FEATURES, VECTOR_COLUMNS, Scenario
 from feature_cache.cache import FeatureCache
+from recorder.console import count, say
 from recorder.episode import Episode, stretches
 from recorder.episode_file import naming, read_episode
 from recorder.folder import task_of
@@ -43,7 +45,16 @@ class Demonstrations:
         task = tasks[0]
         if task.dt_s != STEP_S or task.track is None or task.car is None:
             raise DriveError(f"{paths[0]} is {task}: training needs a TORCS track and car, and steps of {STEP_S} s")
-        traffic, steps = max(each.traffic for each in tasks), max(each.steps for each in episodes)
+        traffic = statistics.mode(each.traffic for each in tasks)
+        finished = [each.steps for each in episodes if each.outcome == "finished"]
+        steps = statistics.mode(finished) if finished else max(each.steps for each in episodes)
+        if not all(
+            map(_is_policy_alone, episodes)
+        ):  # beside a teacher's driving, a policy's would teach its own faults
+            paths = [path for path, each in zip(paths, episodes, strict=True) if not _is_policy_alone(each)]
+            if left_out := len(episodes) - len(paths):
+                say(f"Leaving out {count(left_out, 'episode')} that a policy drove without correction")
+            episodes = [each for each in episodes if not _is_policy_alone(each)]
         return cls(paths, episodes, Scenario(task.mode, task.track, task.car, traffic, steps, observe, columns))
 
     def trajectories(self, cache: FeatureCache | None) -> list[Trajectory]:
@@ -80,6 +91,10 @@ def usable_stretches(episode: Episode) -> list[tuple[int, int]]:
     usable = np.ones(episode.steps, bool)
     if episode.corrected is not None and episode.corrected.any():
         usable &= episode.corrected
-    if episode.terminated:
+    if episode.terminated and usable[-1]:  # a policy's crash is no fault of an earlier correction
         usable[-round(BEFORE_CRASH_S / episode.dt_s) :] = False
     return stretches(usable)
+
+
+def _is_policy_alone(episode: Episode) -> bool:
+    return episode.driver == "policy" and (episode.corrected is None or not episode.corrected.any())

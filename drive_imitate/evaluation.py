@@ -43,7 +43,7 @@ def evaluate(config: EvaluateConfig) -> list[CodeReport]:
     run = Run.open(config.run)
     scenario = run.scenario_with(config.track, config.steps)
     if config.plot:
-        require_new(config.plot)
+        require_new(config.plot, ".png")
     say(f"Evaluating {run.folder} on {scenario.track}: {count(config.episodes, 'start')} for each code")
     with Fleet(scenario, run.recipe_on(config), config.workers, config.ray) as fleet:
         driving = [
@@ -58,6 +58,8 @@ def evaluate(config: EvaluateConfig) -> list[CodeReport]:
     styles = match_styles(drives, TASKS[scenario.mode].styles)
     numbers = range(len(drives)) if len(run.policy.prior) else [None]
     reports = [_report(*each, needed_m) for each in zip(numbers, drives, styles, strict=True)]
+    for code in np.flatnonzero(run.policy.prior == 0):
+        say(f"Code {code} is unused: no demonstration was sorted into it, so it was never trained")
     if config.json:
         print(json.dumps({"run": str(run.folder), "codes": [asdict(report) for report in reports]}, indent=2))
     else:

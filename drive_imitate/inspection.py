@@ -72,7 +72,7 @@ def inspect(config: InspectConfig) -> list[Finding]:
         print(*(f"{name}: {value}" for name, value in summary.items()), sep="\n")
         if flagged := [each for each in findings if each.problems]:
             show_table([{"episode": each.file, "problems": "; ".join(each.problems)} for each in flagged])
-    say(f"Wrote {page}\nNext: drive-imitate edit --drop NUMBER to tidy, or train-driver")
+    say(f"Wrote {page}\nNext: drive-imitate edit {paths[0].parent} --drop NUMBER, or train-driver {paths[0].parent}")
     return findings
 
 

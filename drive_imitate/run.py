@@ -19,6 +19,7 @@ from torcs_sim.errors import DriveError
 FORMAT, VERSION = "drive-imitate-run", 1
 RUNS = Path("runs")
 DESCRIPTION, POLICY = "run.json", "policy.safetensors"
+ENCODER_KEYS = {"backbone", "resolution", "weights_sha256"}
 MAX_FILE_BYTES = 256 * 1024**2
 
 
@@ -50,13 +51,25 @@ class Run:
             if description["version"] != VERSION:
                 raise DriveError(f"{folder} has format version {description['version']}: upgrade drive-imitate")
             policy = Policy.from_bytes(_read(folder / POLICY))
-            scenario = Scenario(**{**description["scenario"], "columns": tuple(description["scenario"]["columns"])})
+            stored = description["scenario"]
+            kinds = {
+                "mode": str,
+                "track": str,
+                "car": str,
+                "traffic": int,
+                "steps": int,
+                "observe": str,
+                "columns": tuple,
+            }
+            scenario = Scenario(**{name: kind(stored[name]) for name, kind in kinds.items()})
             known = VECTOR_COLUMNS[scenario.observe]
             if len(scenario.columns) != len(policy.vector_mean) or not set(scenario.columns) <= set(known):
                 raise ValueError("its columns are not its policy's")
-            described = (description[name] for name in ("encoder", "median_distance_m", "provenance"))
-            return cls(folder, policy, scenario, *described)
-        except (OSError, KeyError, TypeError, ValueError, RuntimeError, SafetensorError) as error:
+            encoder, distance_m = description["encoder"], description["median_distance_m"]
+            if policy.sees != bool(encoder) or (encoder and not encoder.keys() >= ENCODER_KEYS):
+                raise ValueError("its encoder is not its policy's")
+            return cls(folder, policy, scenario, encoder, distance_m and float(distance_m), description["provenance"])
+        except (OSError, AttributeError, KeyError, TypeError, ValueError, RuntimeError, SafetensorError) as error:
             cause = f"{type(error).__name__}: {error}".splitlines()[0]
             raise DriveError(f"{folder} is not a whole run ({cause}): name a folder that train-driver wrote") from None
 

@@ -27,6 +27,9 @@ class Scenario:
     observe: str  # camera or sensors
     columns: tuple[str, ...]  # of aux or of the sensors, which make up the policy's vector
 
+    def __str__(self) -> str:
+        return f"{self.mode} on {self.track} in {self.car}, for {self.steps} steps, by the {self.observe}"
+
     def make_env(self, observe: str | None = None) -> TorcsEnv:
         return TorcsEnv(self.mode, self.track, self.car, self.traffic, self.steps, observe or self.observe)
 

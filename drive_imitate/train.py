@@ -21,12 +21,12 @@ from drive_imitate.learning.start import Start, discover_and_clone
 from drive_imitate.learning.trajectory import Rollout
 from drive_imitate.metrics import Metrics
 from drive_imitate.rollouts.fleet import Fleet
-from drive_imitate.run import Run, new_run_folder, require_unused
+from drive_imitate.run import RUNS, Run, new_run_folder, require_unused
 from drive_imitate.scenario import VECTOR_COLUMNS
 from feature_cache.cache import FeatureCache
 from feature_cache.recipe import choose_device
 from recorder.console import count, say
-from recorder.files import write_whole
+from recorder.files import require_writable, write_whole
 from recorder.folder import find_episodes, newest_folder
 from recorder.seeds import Purpose
 from torcs_sim.env import PAST_ACTION_UNITS
@@ -91,10 +91,12 @@ def _read_demonstrations(config: TrainConfig) -> Demonstrations:
             f"--latent {config.latent} needs {count(needed, 'episode')}, and only {usable} can be used "
             "(the 2 s before a crash cannot): record more, or lower --latent"
         )
+    require_writable(config.out or RUNS)
     used = sum(end - first for episode in stretches for first, end in episode)
     recorded = sum(episode.steps for episode in demonstrations.episodes)
     where = ", ".join(map(str, sources)) if len(sources) <= 3 else count(len(sources), "place")
     say(f"Training on {count(usable, 'episode')} from {where}, using {used:,} of their {recorded:,} steps")
+    say(f"The task is {demonstrations.scenario}")
     return demonstrations
 
 

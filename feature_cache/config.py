@@ -12,7 +12,7 @@ from recorder.config import MAX_WORKERS
 
 @dataclass(frozen=True, kw_only=True)
 class MachineConfig:
-    """Where the work runs. The number of workers changes no result."""
+    """Where the work runs. On a CPU, the number of workers changes no result."""
 
     device: Literal["auto", "cpu", "cuda"] = "auto"
     """Where the networks run. auto takes CUDA if there is one."""

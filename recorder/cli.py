@@ -1,6 +1,9 @@
 """What every command shares: turning a config dataclass into a command line, and failures into one line."""
 
+import contextlib
 import importlib
+import io
+import re
 import signal
 import sys
 from collections.abc import Mapping
@@ -27,13 +30,9 @@ def run(commands: Mapping[type, str], description: str | None = None) -> None:
     Several configs make subcommands: `EditConfig` is `edit`. The function is imported only after parsing, so
     `--help` and mistakes are answered at once.
     """
-    named = {kind.__name__.removesuffix("Config").lower(): kind for kind in commands}
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that workers are stopped and files closed
     try:
-        if len(named) == 1:
-            config: Any = tyro.cli(*named.values())
-        else:
-            config = tyro.extras.subcommand_cli_from_dict(dict(named), description=description)
+        config = _parse(list(commands), description)
         module, function = commands[type(config)].split(":")
         getattr(importlib.import_module(module), function)(config)
     except KeyboardInterrupt:
@@ -45,6 +44,22 @@ def run(commands: Mapping[type, str], description: str | None = None) -> None:
         if isinstance(error, _drive_error()):
             sys.exit(f"error: {error}")
         raise
+
+
+def _parse(kinds: list[type], description: str | None) -> Any:
+    named: dict[str, Any] = {kind.__name__.removesuffix("Config").lower(): kind for kind in kinds}
+    try:
+        with contextlib.redirect_stderr(io.StringIO()) as complaint:
+            if len(kinds) == 1:
+                return tyro.cli(kinds[0])
+            return tyro.extras.subcommand_cli_from_dict(named, description=description)
+    except SystemExit as stop:
+        if not stop.code:
+            raise
+        # tyro draws its complaints in a box of many lines.
+        lines = re.sub(r"\x1b\[[\d;]*m|[╭╮╰╯│─]", "", complaint.getvalue()).splitlines()
+        _title, *details = (line.strip() for line in lines if line.strip())
+        refuse(" ".join(details))
 
 
 def _drive_error() -> type[Exception]:

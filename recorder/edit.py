@@ -16,6 +16,7 @@ from torcs_sim.errors import DriveError
 def edit(config: EditConfig) -> list[Path]:
     """Check every request, then carry them out. Return the episodes that the folder then holds."""
     folder = DemoFolder(config.folder or newest_folder())
+    say(f"Editing {folder.path}")
     dropping = [_numbered(folder, number) for number in dict.fromkeys(config.drop)]
     trimming = None if config.trim is None else _numbered(folder, config.trim)
     if trimming in dropping:
@@ -69,7 +70,7 @@ def _trim(path: Path, start_s: float | None, end_s: float | None) -> Episode:
 
 
 def _mergeable(folder: DemoFolder, paths: list[Path]) -> list[Path]:
-    tasks = [task_of(read_episode(path, parts=())) for path in paths]
+    tasks = [task_of(read_episode(path)) for path in paths]
     for path, task in zip(paths, tasks, strict=True):
         if not task.matches(tasks[0]):
             raise DriveError(f"{paths[0]} is {tasks[0]}, but {path} is {task}: merge one kind at a time")

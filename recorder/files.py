@@ -43,8 +43,10 @@ def write_whole(path: Path, content: bytes) -> None:
         write_locked(path, content)
 
 
-def require_new(path: Path) -> None:
+def require_new(path: Path, suffix: str) -> None:
     """Before the work that would fill it, refuse a file that exists or cannot be made."""
+    if path.suffix.lower() != suffix:
+        raise DriveError(f"{path} would be a {suffix} file: give it a name that ends in {suffix}")
     if path.exists():
         raise DriveError(f"{path} exists already: choose another name, or remove it")
     require_writable(path.parent)

@@ -12,6 +12,7 @@ class Purpose(IntEnum):
     TRAINING = 2
     VALIDATION = 3
     EVALUATION = 4
+    PRACTICE = 5
 
 
 def episode_seeds(purpose: Purpose, seed: int, iteration: int, index: int) -> tuple[int, np.random.Generator]:

@@ -19,6 +19,7 @@ from torcs_sim.race import STEP_S
 
 KEYS = "Arrows or WASD: drive    Enter: keep    R: redo    U: undo last    T: practise    Space: pause    Esc: quit"
 COMMANDS = (Command.REDO, Command.UNDO, Command.PRACTICE)
+LAST_LOOK_S = 2.0
 FAILURES = {"collision": "Crashed", "off_road": "Off the road", "stuck": "Stuck"}
 
 
@@ -35,13 +36,20 @@ class Session:
         cockpit.hud.keys = KEYS
 
     def run(self, seed: int) -> list[Path]:
-        number = self._folder.next_number()  # as for scripts, so that adding to a folder never repeats a start
+        practices = 0
         while len(self.kept) < self._episodes and self._command != Command.QUIT:
-            start, _ = episode_seeds(Purpose.RECORDING, seed, 0, number)
+            # As for scripts, the start follows from the file's number, so adding to a folder never repeats one.
+            source = (
+                (Purpose.PRACTICE, practices) if self._practising else (Purpose.RECORDING, self._folder.next_number())
+            )
+            start, _ = episode_seeds(source[0], seed, 0, source[1])
             driven = drive(self._env, self._cockpit.controls, start, watcher=self)
             self._command = self._decide(driven)
             self._obey(driven)
-            number += self._command in (Command.CONFIRM, None)
+            practices += self._command != Command.REDO
+            if len(self.kept) == self._episodes:
+                self._command = self._cockpit.ask(["That was the last", "U undoes it"], (Command.UNDO,), LAST_LOOK_S)
+                self._obey(driven)
         return self.kept
 
     def start(self, observation: Any, info: dict[str, Any]) -> bool:

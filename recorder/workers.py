@@ -70,9 +70,9 @@ class Workers(Generic[Worker]):
             worker = None
             if attempt == ATTEMPTS or self._closing:
                 raise DriveError(
-                    f"{error}, {attempt} times on one episode: check free memory, or lower --workers"
+                    f"{error.args[0]}, {attempt} times on one episode: check free memory, or lower --workers"
                 ) from None
-            say(f"{error}; driving that episode again")
+            say(f"{error.args[0]}; driving that episode again")
             return self._do(work, job, attempt + 1)
         finally:
             if worker is not None:

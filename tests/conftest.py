@@ -9,6 +9,13 @@ hypothesis.settings.register_profile("quick", derandomize=True, deadline=None, m
 hypothesis.settings.load_profile("quick")
 
 
+@pytest.fixture(autouse=True)
+def no_real_screen(monkeypatch):
+    """A window opens only where a test gives it a screen."""
+    for name in ("DISPLAY", "WAYLAND_DISPLAY"):
+        monkeypatch.delenv(name, raising=False)
+
+
 @pytest.fixture(scope="session")
 def turn_env():
     with TorcsEnv("turn") as env:

@@ -23,9 +23,7 @@ def command_line(words):
 
 
 def environment(**changes):
-    """Without a screen, unless one is given."""
-    kept = {name: value for name, value in os.environ.items() if name not in ("DISPLAY", "WAYLAND_DISPLAY")}
-    return {**kept, **{name: str(value) for name, value in changes.items()}}
+    return {**os.environ, **{name: str(value) for name, value in changes.items()}}
 
 
 def run(words, folder, **changes):
@@ -47,7 +45,7 @@ def refusal(words, folder, **changes):
     assert "Traceback" not in result.stderr
     before, line = result.stderr.split("error: ", 1)
     assert line.count("\n") == 1
-    assert before.count("\n") <= 1
+    assert before.count("\n") <= 2
     return line
 
 

@@ -27,6 +27,9 @@ class Screen:
             time.sleep(0.03)
         raise TimeoutError(f"no window is called {title!r}")
 
+    def unfocus(self) -> None:
+        self.xdotool("windowfocus", self.xdotool("search", "--maxdepth", 0, "--name", "").split()[0])
+
     def press(self, key: str, when: str) -> None:
         """Wait for a title, and then give that window the keyboard and press a key."""
         self.xdotool("windowfocus", "--sync", self.wait_for(when), "key", key)

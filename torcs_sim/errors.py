@@ -11,6 +11,9 @@ class DriveError(Exception):
 class WorkerLostError(DriveError):
     """A game process or a remote worker died or hung. A new one may succeed at the same job."""
 
+    def __str__(self) -> str:
+        return f"{self.args[0]}: what was saved is safe, so start again"
+
 
 def require_known(kind: str, name: str, known: Collection[str]) -> None:
     """Refuse a name that is not one of `known`, listing the near ones (or all, if none is near)."""

@@ -20,10 +20,6 @@ from torcs_sim.errors import DriveError, WorkerLostError
 from torcs_sim.install import find_torcs
 
 os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
-# Give up on a port that is not Ray's in seconds, and quietly.
-os.environ.setdefault("RAY_BACKEND_LOG_LEVEL", "error")
-os.environ.setdefault("RAY_py_gcs_connect_timeout_s", "4")
-os.environ.setdefault("RAY_NUM_REDIS_GET_RETRIES", "1")
 try:
     import ray
     from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
@@ -31,6 +27,7 @@ except ImportError:
     raise DriveError("--ray needs Ray: in the checkout, run `pip install '.[ray]'`") from None
 
 CONNECT_TIMEOUT_S, CHECK_TIMEOUT_S, PATIENCE_S = 3, 30, 5
+HTTP2_GREETING, HTTP2_SETTINGS_FRAME = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n", b"\x04"
 
 
 class Cluster:
@@ -77,7 +74,10 @@ def _connect(address: str) -> None:
         parts = urlsplit(f"//{address}")
         if not parts.port:
             raise ValueError("it has no port")
-        socket.create_connection((parts.hostname, parts.port), CONNECT_TIMEOUT_S).close()  # Ray would retry for minutes
+        with socket.create_connection((parts.hostname, parts.port), CONNECT_TIMEOUT_S) as probe:
+            probe.sendall(HTTP2_GREETING)  # Ray speaks gRPC. By itself, it would retry a wrong port for minutes.
+            if probe.recv(4)[3:] != HTTP2_SETTINGS_FRAME:
+                raise ValueError("something else does")
         ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
     except (OSError, ValueError, RuntimeError, ray.exceptions.RayError) as error:
         raise DriveError(f"no Ray cluster answers at {address} ({str(error).splitlines()[0]}): {way_out}") from None

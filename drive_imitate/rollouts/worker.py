@@ -1,4 +1,4 @@
-"""One game and the policy that drives it. A thread here and a Ray actor run the same worker."""
+"""One game and the policy that drives it. A thread here and a Ray task run the same worker."""
 
 import functools
 from typing import NamedTuple

@@ -21,15 +21,17 @@ class Cockpit:
     Quitting is always wanted.
     """
 
-    def __init__(self, title: str, track: str) -> None:
+    def __init__(self, title: str, track: str, shows_policy_frame: bool = True) -> None:
         self.window = Window(title, track)
         self.hud = self.window.hud
         self.controls = Controls()
+        self._shows_policy_frame = shows_policy_frame
 
     def place(self, observation: Any, info: dict[str, Any]) -> None:
         """Show the start of an episode."""
         self._picture = self.window.spectator.start(info["setup"])
-        self.hud.action, self.hud.policy_frame = np.zeros(3), observation.get("frame")
+        self.hud.action = np.zeros(3)
+        self._inset(observation)
 
     def play(self, action: np.ndarray, observation: Any, wanted: Collection[str]) -> str | None:
         """Show one step, which takes as long as the step does."""
@@ -37,7 +39,7 @@ class Cockpit:
         for picture in self.window.spectator.step(action):
             self.window.show(picture, moving=True)
         self._picture = picture
-        self.hud.policy_frame = observation.get("frame")
+        self._inset(observation)
         command = self._next_command({*wanted, *PAUSES, Command.CALIBRATE})
         if command in (*PAUSES, Command.CALIBRATE):
             return self._interruption(command, wanted) or self.count_down(wanted)
@@ -46,6 +48,8 @@ class Cockpit:
     def count_down(self, wanted: Collection[str], note: str = "") -> str | None:
         number = 3
         while number:
+            if not self.controls.focused:  # it may have been lost at a prompt, where nothing needs pausing
+                self.controls.commands.append(Command.LOST_FOCUS)
             command = self._hold([str(number), *[note] * bool(note)], {*wanted, *PAUSES, Command.CALIBRATE}, COUNT_S)
             number -= 1
             if command in (*PAUSES, Command.CALIBRATE):
@@ -55,14 +59,24 @@ class Cockpit:
         self.controls.forget_taps()
         return None
 
-    def ask(self, message: list[str], wanted: Collection[str], until: Callable[[], bool] = lambda: False) -> str | None:
-        """Stand still with a message, for as long as it takes."""
-        while (command := self._hold(message, {*wanted, Command.CALIBRATE}, until=until)) == Command.CALIBRATE:
+    def ask(self, message: list[str], wanted: Collection[str], seconds: float = math.inf) -> str | None:
+        """Stand still with a message, until a command or for `seconds`."""
+        while (command := self._hold(message, {*wanted, Command.CALIBRATE}, seconds)) == Command.CALIBRATE:
             self._calibrate()
         return command
 
+    def show_until(self, message: list[str], done: Callable[[], bool]) -> None:
+        """Stand still for a moment. Commands given meanwhile stay queued for whatever comes next."""
+        self.hud.message = message
+        while not done():
+            self.window.show(self._picture, moving=False)
+            self.controls.poll()
+
     def close(self) -> None:
         self.window.close()
+
+    def _inset(self, observation: Any) -> None:
+        self.hud.policy_frame = observation["frame"] if self._shows_policy_frame else None
 
     def _interruption(self, cause: str | None, wanted: Collection[str]) -> str | None:
         if cause == Command.CALIBRATE:
@@ -71,16 +85,10 @@ class Cockpit:
         command = self.ask(["Paused", *reason, "Space goes on"], {*wanted, Command.PAUSE, Command.CONFIRM})
         return None if command in (Command.PAUSE, Command.CONFIRM) else command
 
-    def _hold(
-        self,
-        message: list[str],
-        wanted: Collection[str],
-        seconds: float = math.inf,
-        until: Callable[[], bool] = lambda: False,
-    ) -> str | None:
+    def _hold(self, message: list[str], wanted: Collection[str], seconds: float = math.inf) -> str | None:
         self.hud.message = message
         end_s = time.perf_counter() + seconds
-        while not (command := self._next_command(wanted)) and time.perf_counter() < end_s and not until():
+        while not (command := self._next_command(wanted)) and time.perf_counter() < end_s:
             self.window.show(self._picture, moving=False)
         return command
 

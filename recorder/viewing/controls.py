@@ -51,6 +51,7 @@ class Controls:
     def __init__(self) -> None:
         self.gamepads = Gamepads()
         self.commands: deque[str] = deque()
+        self.focused = True
         self._held: set[int] = set()
         self._tapped: set[int] = set()  # since the last action, so that a press shorter than a step counts
 
@@ -88,7 +89,10 @@ class Controls:
             case pygame.KEYUP:
                 self._held.discard(event.scancode)
             case pygame.WINDOWFOCUSLOST:
+                self.focused = False
                 return Command.LOST_FOCUS
+            case pygame.WINDOWFOCUSGAINED:
+                self.focused = True
             case pygame.JOYBUTTONDOWN:
                 return BUTTONS.get(event.button)
             case pygame.JOYDEVICEADDED:

@@ -18,17 +18,14 @@ def save_with_patience(cockpit: Cockpit, folder: DemoFolder, episode: Episode) -
     with ThreadPoolExecutor(1) as background:
         while True:
             saving = background.submit(folder.add, episode)
-            quitting = cockpit.ask(["Saving"], (), until=saving.done) == Command.QUIT
+            cockpit.show_until(["Saving"], saving.done)
             try:
-                path = saving.result()
+                return saving.result()
             except OSError as error:
+                cockpit.controls.commands.clear()  # an Esc pressed before this was known must not give the episode up
                 problem = [f"Not saved: {error.strerror}", "Free some space and press Enter. Esc gives the episode up."]
                 if cockpit.ask(problem, (Command.CONFIRM,)) == Command.QUIT:
                     raise DriveError(
                         f"the last episode could not be saved in {folder.path} ({error.strerror}): "
                         "the earlier ones are safe; free some space and run this again"
                     ) from None
-            else:
-                if quitting:
-                    cockpit.controls.commands.append(Command.QUIT)
-                return path

@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+from dataclasses import replace
 
 import av
 import h5py
@@ -26,6 +27,12 @@ def test_a_video_shows_the_drive_and_changes_nothing(trained, tmp_path):
     assert pictures.shape == (18, 384, 512, 3)
     assert np.abs(np.diff(pictures, axis=0)).mean((1, 2, 3)).min() > 0.3
     assert pictures[:, 8:24, 8:80].max() > 220 > pictures[:, 250:280, 200:300].max()  # white words; a dark road
+
+
+def test_recorded_starts_are_new_each_time_and_never_evaluations(trained, tmp_path):
+    config = ReplayConfig(trained.folder, code="0", steps=1, record=tmp_path / "laps")
+    ends = [replay_laps(each) for each in (config, config, replace(config, record=None, video=tmp_path / "a.mp4"))]
+    assert len({end["x_m"] for (end,) in ends}) == 3
 
 
 def test_number_keys_switch_the_code_in_the_window(trained, tmp_path, screen):
@@ -58,6 +65,7 @@ def test_a_code_that_does_not_fit_is_refused(text):
 def test_bad_input_gets_one_line(trained, tmp_path):
     assert "no run in runs" in refusal("replay-laps", tmp_path)
     assert "--video FILE" in refusal(f"replay-laps {trained.folder}", tmp_path)
+    assert "ends in .mp4" in refusal(f"replay-laps {trained.folder} --video laps.gif", tmp_path)
     (tmp_path / "mine.mp4").write_text("precious")
     assert "exists already" in refusal(f"replay-laps {trained.folder} --video mine.mp4", tmp_path)
 

@@ -9,7 +9,7 @@ import pytest
 import torch
 
 from drive_imitate import EvaluateConfig, RecordConfig, TrainConfig, evaluate, read_episode, record_demos, train_driver
-from drive_imitate.demonstrations import usable_stretches
+from drive_imitate.demonstrations import Demonstrations, usable_stretches
 from drive_imitate.run import Run
 from drive_imitate.scenario import VECTOR_COLUMNS
 from recorder.folder import DemoFolder, episodes_in
@@ -109,7 +109,8 @@ def test_the_run_up_to_a_crash_and_uncorrected_driving_are_left_out():
     assert usable_stretches(whole) == [(0, 30)]
     assert usable_stretches(replace(whole, terminated=True)) == [(0, 10)]
     assert usable_stretches(replace(whole, corrected=corrected)) == [(2, 5), (8, 9), (25, 26)]
-    assert usable_stretches(replace(whole, corrected=corrected, terminated=True)) == [(2, 5), (8, 9)]
+    assert usable_stretches(replace(whole, corrected=corrected, terminated=True)) == [(2, 5), (8, 9), (25, 26)]
+    assert usable_stretches(replace(whole, corrected=np.arange(30) >= 5, terminated=True)) == [(5, 10)]
     assert usable_stretches(noise_episode(terminated=True)) == []
 
 
@@ -117,13 +118,21 @@ def test_corrections_are_learnt(tmp_path, capsys):
     paths = record_demos(RecordConfig("turn", "scripted", 3, steps=30, seed=0, out=tmp_path / "recorded"))
     episode, corrected = read_episode(paths.pop()), np.arange(30) >= 20
     episode.actions.values[:, 2] = np.where(corrected, 0.8, 0.4)  # the person braked hard; the policy half as hard
-    paths.append(DemoFolder(tmp_path / "corrections").add(replace(episode, corrected=corrected)))
+    paths.append(DemoFolder(tmp_path / "corrections").add(replace(episode, driver="policy", corrected=corrected)))
+    paths.append(DemoFolder(tmp_path / "corrections").add(replace(episode, driver="policy")))
     run = train_driver(TrainConfig(tuple(paths), out=tmp_path / "run", observe="sensors", algo="bc", latent=0))
-    assert "using 70 of their 90 steps" in capsys.readouterr().err
+    said = capsys.readouterr().err
+    assert "Leaving out 1 episode" in said
+    assert "using 70 of their 90 steps" in said
     vectors = torch.tensor(episode.select("sensors", VECTOR_COLUMNS["sensors"])[:-1])
     braking = run.policy(torch.zeros(30, 0), vectors, torch.zeros(30, 0))[:, 2]
     assert braking[20:].mean() > 0.7
     assert braking[:5].mean() < 0.2
+
+
+def test_one_odd_episode_does_not_change_the_task(tmp_path):
+    paths = [DemoFolder(tmp_path).add(noise_episode(steps, frames=None)) for steps in (9, 3, 3)]
+    assert Demonstrations.read(paths, "camera").scenario.steps == 3
 
 
 def test_the_version_1_run_opens_whole_and_drives():
@@ -172,5 +181,6 @@ def test_unfit_demonstrations_are_refused_and_no_run_is_made(tmp_path, second, s
 def test_bad_input_gets_one_line(tmp_path, project):
     assert "record-demos" in refusal("train-driver", tmp_path)
     assert "--reward-speed must be" in refusal("train-driver --reward-speed nan", tmp_path)
+    assert "cannot be written" in refusal("train-driver --out /proc/run", project)
     assert "not empty" in refusal(f"train-driver --out {project}", project)
     assert "apt-get install torcs" in refusal("train-driver", project, TORCS_DATA_DIR=tmp_path)

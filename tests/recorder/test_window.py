@@ -56,12 +56,21 @@ def test_pausing_and_losing_focus_stop_the_car(tmp_path, screen):
         screen.press("space", when=DRIVING)
         screen.press("space", when="Paused")
         screen.wait_for(DRIVING)
-        screen.xdotool("windowfocus", screen.xdotool("search", "--maxdepth", 0, "--name", "").split()[0])
+        screen.unfocus()
         screen.wait_for("Paused")
         time.sleep(2.5)  # longer than the episode
         assert not episodes_in(tmp_path / "demos/pass")
         screen.press("space", when="Paused")
     assert read_episode(tmp_path / "demos/pass/000000.h5").steps == 20
+
+
+def test_the_last_episode_can_be_undone_and_nothing_drives_without_the_keyboard(tmp_path, screen):
+    with on_screen("record-demos --mode pass --steps 5 --episodes 1", tmp_path, screen):
+        screen.press("Return", when="Ready")
+        screen.press("u", when="Saving|the last")
+        screen.unfocus()
+        screen.press("Escape", when="Paused")
+    assert [path.name for path in (tmp_path / "demos/pass").rglob("*")] == ["discarded", "000000.h5"]
 
 
 def test_a_full_disk_holds_the_episode_until_there_is_room(tmp_path, screen):

@@ -101,7 +101,7 @@ class Engine:
 
     def _lost(self) -> WorkerLostError:
         if not self.close.alive:
-            return WorkerLostError("this TORCS has been closed: make a new environment")
+            return WorkerLostError("this TORCS has been closed")
         status = self.process.wait()
         self._log.seek(0)
         last_words = self._log.read().decode(errors="replace").strip().rpartition("\n")[2]
