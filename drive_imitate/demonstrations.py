@@ -48,13 +48,11 @@ class Demonstrations:
         traffic = statistics.mode(each.traffic for each in tasks)
         finished = [each.steps for each in episodes if each.outcome == "finished"]
         steps = statistics.mode(finished) if finished else max(each.steps for each in episodes)
-        if not all(
-            map(_is_policy_alone, episodes)
-        ):  # beside a teacher's driving, a policy's would teach its own faults
-            paths = [path for path, each in zip(paths, episodes, strict=True) if not _is_policy_alone(each)]
-            if left_out := len(episodes) - len(paths):
-                say(f"Leaving out {count(left_out, 'episode')} that a policy drove without correction")
-            episodes = [each for each in episodes if not _is_policy_alone(each)]
+        # Beside a teacher's driving, a policy's own would only teach it its faults.
+        taught = [index for index, each in enumerate(episodes) if not _is_policy_alone(each)]
+        if 0 < len(taught) < len(episodes):
+            say(f"Leaving out {count(len(episodes) - len(taught), 'episode')} that a policy drove without correction")
+            paths, episodes = [paths[index] for index in taught], [episodes[index] for index in taught]
         return cls(paths, episodes, Scenario(task.mode, task.track, task.car, traffic, steps, observe, columns))
 
     def trajectories(self, cache: FeatureCache | None) -> list[Trajectory]:
@@ -81,9 +79,9 @@ class Demonstrations:
     def median_distance_m(self) -> float | None:
         """What evaluation measures success against. Training never sees it."""
         finished = [path for path, each in zip(self.paths, self.episodes, strict=True) if each.outcome == "finished"]
-        paths = [read_episode(path, ("telemetry",)).telemetry.get("distance_m") for path in finished]
-        speeds = [(each[-1] - each[0]) / (len(each) - 1) for each in paths if each is not None]
-        return float(np.median(speeds)) * self.scenario.steps if speeds else None
+        odometers_m = [read_episode(path, ("telemetry",)).telemetry.get("distance_m") for path in finished]
+        per_step_m = [np.diff(each).mean() for each in odometers_m if each is not None]
+        return float(np.median(per_step_m)) * self.scenario.steps if per_step_m else None
 
 
 def usable_stretches(episode: Episode) -> list[tuple[int, int]]:

@@ -1,7 +1,9 @@
 """extract-features."""
 
+from dataclasses import asdict
+
 from feature_cache.cache import Entry, FeatureCache
-from feature_cache.config import ExtractConfig
+from feature_cache.config import EncoderConfig, ExtractConfig
 from recorder.console import count, say
 from recorder.folder import DEMOS, find_episodes
 
@@ -15,5 +17,7 @@ def extract_features(config: ExtractConfig) -> list[Entry]:
     entries = list(cache.entries(episodes))
     computed = sum(entry.computed for entry in entries)
     say(f"Computed {computed}, and found {len(entries) - computed} already cached, in {cache.folder}")
-    say(f"Next: train-driver {''.join(f'{path} ' for path in config.demos)}--latent 2")
+    usual = asdict(EncoderConfig())
+    options = [f"--{name} {getattr(config, name)}" for name in usual if getattr(config, name) != usual[name]]
+    say(" ".join(["Next: train-driver", *map(str, config.demos), *options, "--latent 2"]))
     return entries

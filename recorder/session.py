@@ -38,11 +38,10 @@ class Session:
     def run(self, seed: int) -> list[Path]:
         practices = 0
         while len(self.kept) < self._episodes and self._command != Command.QUIT:
-            # As for scripts, the start follows from the file's number, so adding to a folder never repeats one.
-            source = (
-                (Purpose.PRACTICE, practices) if self._practising else (Purpose.RECORDING, self._folder.next_number())
-            )
-            start, _ = episode_seeds(source[0], seed, 0, source[1])
+            if self._practising:
+                start, _ = episode_seeds(Purpose.PRACTICE, seed, 0, practices)
+            else:  # as for scripts, it follows from the file's number, so adding to a folder never repeats a start
+                start, _ = episode_seeds(Purpose.RECORDING, seed, 0, self._folder.next_number())
             driven = drive(self._env, self._cockpit.controls, start, watcher=self)
             self._command = self._decide(driven)
             self._obey(driven)

@@ -16,7 +16,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--mode", choices=("turn", "pass"), default="turn")
     parser.add_argument("--driver", choices=("scripted", "keys"), default="scripted")
-    parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--seeds", type=int, default=2)
     arguments, rows = parser.parse_args(), []
     demos = scripted_demos(arguments.mode, arguments.driver)
     for seed in range(arguments.seeds):
