@@ -23,7 +23,7 @@ from recorder.workers import default_workers
 from torcs_sim.env import TELEMETRY
 from torcs_sim.errors import DriveError
 
-BLANK_SPREAD = 2.0  # grey levels; the darkest stock track has over five times as much
+BLANK_SPREAD = 2.0  # a standard deviation, in levels of each colour
 IDLE_MPS, IDLE_S = 1.0, 2.0
 CLIP_CRF = 30
 PAGE_MARK = b"<!doctype html><!-- drive-imitate inspect -->"
