@@ -1,6 +1,7 @@
 """A run's folder, format version 1. docs/formats.md describes it."""
 
 import json
+import math
 from dataclasses import asdict, dataclass, replace
 from datetime import datetime
 from pathlib import Path
@@ -49,7 +50,7 @@ class Run:
             if description["format"] != FORMAT:
                 raise ValueError(f"its format is {description['format']}")
             if description["version"] != VERSION:
-                raise DriveError(f"{folder} has format version {description['version']}: upgrade drive-imitate")
+                raise DriveError(f"{folder} has format version {description['version']!r}: upgrade drive-imitate")
             policy = Policy.from_bytes(_read(folder / POLICY))
             stored = description["scenario"]
             kinds = {
@@ -68,7 +69,9 @@ class Run:
             encoder, distance_m = description["encoder"], description["median_distance_m"]
             if policy.sees != bool(encoder) or (encoder and not encoder.keys() >= ENCODER_KEYS):
                 raise ValueError("its encoder is not its policy's")
-            return cls(folder, policy, scenario, encoder, distance_m and float(distance_m), description["provenance"])
+            if distance_m is not None and not math.isfinite(distance_m):
+                raise ValueError("its median distance is not finite")
+            return cls(folder, policy, scenario, encoder, distance_m, description["provenance"])
         except (OSError, AttributeError, KeyError, TypeError, ValueError, RuntimeError, SafetensorError) as error:
             cause = f"{type(error).__name__}: {error}".splitlines()[0]
             raise DriveError(f"{folder} is not a whole run ({cause}): name a folder that train-driver wrote") from None
