@@ -1,4 +1,4 @@
-"""The scripted drivers. Each reads the race's exact state, and drives one episode."""
+"""The built-in drivers. Each reads the race's exact state, and drives one episode."""
 
 import itertools
 import math
@@ -116,6 +116,17 @@ class GradedDriver(ScriptedDriver):
 
     def _inwards_m(self) -> float:
         return (2 * self._width - 1) * min(4.0, self._task.max_offset_m)
+
+
+class RobotDriver:
+    """One of the game's robots, asked once a step. It gets our gears and set-up, as every other driver does."""
+
+    def __init__(self, robot: str, env: TorcsEnv, style: str | None, rng: np.random.Generator) -> None:
+        env.race.install.require_robot(robot, env.car)
+        self._robot, self._engine = robot, env.race.engine
+
+    def __call__(self, observation: Observation) -> np.ndarray:
+        return np.array(self._engine.ask(self._robot, STEP_S), np.float32)
 
 
 DRIVERS = {"scripted": ScriptedDriver, "keys": KeysDriver, "graded": GradedDriver}

@@ -12,7 +12,7 @@ from gymnasium import spaces
 from torcs_sim import sensors
 from torcs_sim.engine.protocol import Camera
 from torcs_sim.errors import DriveError, require_known
-from torcs_sim.install import find_torcs
+from torcs_sim.install import ROBOT, Install, find_torcs
 from torcs_sim.race import STEP_S, Race, Setup, require_traffic
 from torcs_sim.tasks import DEFAULT_CAR, TASKS, Moment
 
@@ -45,15 +45,19 @@ class TorcsEnv(gymnasium.Env[Observation, np.ndarray]):
     Observation: `frame`, the 110×200 RGB road view; `aux`, the velocity in the car's frame (m/s), the last
     two actions and the damage; `sensors`, SCR's readings in the order of `torcs_sim.sensors.UNITS`.
     `observe="camera"` leaves out `sensors`, and `observe="sensors"` leaves out `frame`.
-    `angles_deg` points the 19 range finders, negative to the left.
+    `angles_deg` points the 19 range finders, negative to the left. `quality="full"` draws shadows and far scenery.
+
+    Given several tracks, each episode takes one at random. The traffic keeps its lanes, or with
+    `opponents="robot:bt"` it is that robot's cars, which race as in the game.
 
     Reward: metres gained along the track.
 
     Ending: touching a car or a barrier, taking the car's middle off the road, or gaining less than 1 m in
-    3 s terminates an episode. Reaching `steps` truncates it.
+    3 s terminates an episode. Reaching `steps` truncates it, as does finishing `laps`, if given.
 
     Info: `x_m`, `y_m`, `speed_mps`, `distance_m` and `offset_m` always; `setup` after a reset; and at the end
-    `outcome` (finished, collision, off_road or stuck), `completed`, and `style` if the drive had one.
+    `outcome` (finished, collision, off_road or stuck), `completed`, `damage`, `overtaken` (cars), `lap_times_s`
+    (each lap begins where the episode did), and `style` if the drive had one.
     `reset(options={"setup": setup})` begins that episode again.
     """
 
@@ -63,25 +67,34 @@ class TorcsEnv(gymnasium.Env[Observation, np.ndarray]):
     def __init__(
         self,
         mode: str = "lap",
-        track: str | None = None,
+        track: str | Sequence[str] | None = None,
         car: str = DEFAULT_CAR,
         traffic: int | None = None,
         steps: int | None = None,
         observe: str = "both",
         render_mode: str | None = None,
         angles_deg: Sequence[float] = sensors.ANGLES_DEG,
+        opponents: str = "scripted",
+        laps: int | None = None,
+        quality: str = "fast",
     ) -> None:
         require_known("mode", mode, TASKS)
         require_known("kind of observation", observe, ("both", "camera", "sensors"))
-        require_known("car", car, find_torcs().cars)
-        task = TASKS[mode]
+        require_known("quality", quality, ("fast", "full"))
+        task, install = TASKS[mode], find_torcs()
+        self._tracks = [track] if isinstance(track, str) else list(track or [task.default_track])
+        for name in self._tracks:
+            install.require_place(name, car)
         self.car, self.render_mode, self.styles = car, render_mode, task.styles
         self.traffic = require_traffic(task.default_traffic if traffic is None else traffic)
-        self.steps = require_steps(task.default_steps if steps is None else steps)
+        self.steps = require_steps((MAX_STEPS if laps else task.default_steps) if steps is None else steps)
+        self._laps, self._quality = laps or math.inf, quality
+        self._robot_cars = _robot_cars(install, opponents, car, self.traffic)
         self.layout = Layout(STEP_S, TABLE_UNITS, angles_deg)
 
         self._sees = observe != "sensors"
-        self.race = Race(track or task.default_track, ROAD_CAMERA if self._sees or render_mode else None)
+        camera = ROAD_CAMERA._replace(fast=quality == "fast")
+        self.race = Race(self._tracks[0], camera if self._sees or render_mode else None)
         self.task = task(self.race.track)
         self._sensors = None if observe == "camera" else sensors.Sensors(self.race, angles_deg)
 
@@ -97,19 +110,16 @@ class TorcsEnv(gymnasium.Env[Observation, np.ndarray]):
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Observation, dict[str, Any]]:
         super().reset(seed=seed)
-        if options and "setup" in options:
-            setup = Setup.from_json(options["setup"])
-        else:
-            setup = Setup(self.task.track.name, self.task.starts(self.np_random, self.car, self.traffic))
+        setup = Setup.from_json(options["setup"]) if options and "setup" in options else self._draw_setup()
+        self._go_to(setup.track)
         self.race.start(setup)
-        if self.task.track is not self.race.track:
-            self.task = type(self.task)(self.race.track)
         if self._sensors:
             self._sensors.restart()
         self._past_actions = (0.0,) * len(PAST_ACTION_UNITS)
         self._path: list[Moment] = []
+        self._lap_ends_s = [0.0]
         self._recent_m = deque([0.0], maxlen=STUCK_STEPS + 1)
-        described = setup.to_json(quality="fast", renderer=self.race.engine.renderer)
+        described = setup.to_json(quality=self._quality, renderer=self.race.engine.renderer)
         return self._observe(), {**self._telemetry(), "setup": described}
 
     def step(self, action: np.ndarray) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
@@ -120,11 +130,14 @@ class TorcsEnv(gymnasium.Env[Observation, np.ndarray]):
         self._recent_m.append(race.covered_m[0])
         car, other = race.cars[0], min(1, len(race.cars) - 1)
         self._path.append(Moment(car.offset_m, race.lead_m(other), car.offset_m - race.cars[other].offset_m))
+        if (past_m := race.covered_m[0] - len(self._lap_ends_s) * race.track.length_m) >= 0:
+            self._lap_ends_s.append(race.time_s - STEP_S * past_m / gained_m)
 
         info, failure = self._telemetry(), self._failure()
-        truncated = not failure and len(self._path) >= self.steps
+        truncated = not failure and (len(self._path) >= self.steps or len(self._lap_ends_s) > self._laps)
         if failure or truncated:
             info.update(outcome=failure or "finished", completed=truncated and self.task.completed(self._path))
+            info.update(damage=car.damage, overtaken=race.overtaken, lap_times_s=np.diff(self._lap_ends_s).tolist())
             if info["completed"] and (style := self.task.style(self._path)):
                 info["style"] = style
         return self._observe(), gained_m, bool(failure), truncated, info
@@ -137,6 +150,18 @@ class TorcsEnv(gymnasium.Env[Observation, np.ndarray]):
 
     def close(self) -> None:
         self.race.close()
+
+    def _draw_setup(self) -> Setup:
+        self._go_to(self._tracks[self.np_random.integers(len(self._tracks))])
+        driver, *others = self.task.starts(self.np_random, self.car, self.traffic)
+        if self._robot_cars:
+            others = [start._replace(**seat) for start, seat in zip(others, self._robot_cars, strict=True)]
+        return Setup(self.task.track.name, [driver, *others])
+
+    def _go_to(self, track: str) -> None:
+        self.race.load(track)
+        if self.task.track is not self.race.track:
+            self.task = type(self.task)(self.race.track)
 
     def _failure(self) -> str | None:
         car = self.race.cars[0]
@@ -162,6 +187,18 @@ class TorcsEnv(gymnasium.Env[Observation, np.ndarray]):
         car = self.race.cars[0]
         values = car.x_m, car.y_m, car.speed_mps, self.race.covered_m[0], car.offset_m
         return dict(zip(TELEMETRY, values, strict=True))
+
+
+def _robot_cars(install: Install, opponents: str, own_car: str, traffic: int) -> list[dict[str, Any]]:
+    """The robot and the model of each other car. The driver's model is left free for a robot that demonstrates."""
+    if not opponents.startswith(ROBOT):
+        require_known("kind of opponents", opponents, ("scripted", f"{ROBOT}NAME"))
+        return []
+    install.require_robot(robot := opponents.removeprefix(ROBOT))
+    cars = [car for car in install.robots[robot] if car != own_car]
+    if traffic > len(cars):
+        raise DriveError(f"{robot} has {len(cars)} other cars, not {traffic}: lower --traffic, or take another robot")
+    return [{"robot": robot, "car": car} for car in cars[:traffic]]
 
 
 def action_space() -> spaces.Box:

@@ -1,14 +1,16 @@
-"""Where TORCS is installed, and which tracks and cars it has."""
+"""Where TORCS is installed, and which tracks, cars and robots it has."""
 
 import os
 import sysconfig
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from xml.etree import ElementTree
 
-from torcs_sim.errors import DriveError
+from torcs_sim.errors import DriveError, require_known
 
 VERSION = "1.3.7"
+ROBOT = "robot:"  # before a robot's name, where it stands among other drivers
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,28 @@ class Install:
     def cars(self) -> dict[str, Path]:
         """Each car's description file, by name."""
         return {path.stem: path for path in self.data.glob("cars/*/*.xml") if path.stem == path.parent.name}
+
+    @cached_property
+    def robots(self) -> dict[str, dict[str, int]]:
+        """The installed cars that each robot drives, with the first of its slots for each."""
+        robots: dict[str, dict[str, int]] = {}
+        for name in sorted(path.stem for path in self.lib.glob("drivers/*/*.so") if path.stem != "human"):
+            for slot in ElementTree.parse(self.data / f"drivers/{name}/{name}.xml").iterfind("section/section/section"):
+                for car in (each.attrib["val"] for each in slot.iterfind("attstr[@name='car name']")):
+                    if car in self.cars:
+                        robots.setdefault(name, {}).setdefault(car, int(slot.attrib["name"]))
+        return robots
+
+    def require_robot(self, robot: str, car: str | None = None) -> None:
+        if robot not in self.robots:
+            raise DriveError(f"there is no robot called {robot!r}: choose from {', '.join(self.robots)}")
+        if car and car not in self.robots[robot]:
+            raise DriveError(f"{robot} does not drive a {car}: choose a car from {', '.join(self.robots[robot])}")
+
+    def require_place(self, track: str | None, car: str | None) -> None:
+        for kind, name, known in ("track", track, self.tracks), ("car", car, self.cars):
+            if name is not None:
+                require_known(kind, name, known)
 
 
 def find_torcs() -> Install:

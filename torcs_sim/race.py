@@ -31,7 +31,7 @@ class Setup(NamedTuple):
     starts: Sequence[Start]  # the driver's first
 
     def to_json(self, **details: str) -> str:
-        starts = [start._asdict() for start in self.starts]
+        starts = [{name: value for name, value in start._asdict().items() if value != ""} for start in self.starts]
         fields = {"simulator": "torcs", "version": VERSION, "track": self.track, "car": self.starts[0].car}
         return json.dumps({**fields, "starts": starts, **details})
 
@@ -40,7 +40,9 @@ class Setup(NamedTuple):
         try:
             fields = json.loads(text)
             starts = [
-                Start(str(start["car"]), *(float(start[name]) for name in Start._fields[1:]))
+                Start(str(start["car"]), *(float(start[name]) for name in Start._fields[1:-1]))._replace(
+                    robot=str(start.get("robot", ""))
+                )
                 for start in fields["starts"]
             ]
             setup = cls(str(fields["track"]), starts)
@@ -59,20 +61,28 @@ class Race:
     def __init__(self, track: str, camera: Camera | None) -> None:
         self.install = find_torcs()
         require_known("track", track, self.install.tracks)
-        self.engine = Engine(camera)
+        self.engine = Engine(self.install, camera)
         self.track = self.engine.load_track(track)
 
-    def start(self, setup: Setup, scale: float = 1.0, fuel: bool = True) -> None:
-        if setup.track != self.track.name:
-            require_known("track", setup.track, self.install.tracks)
-            self.track = self.engine.load_track(setup.track)
+    def load(self, track: str) -> None:
+        if track != self.track.name:
+            require_known("track", track, self.install.tracks)
+            self.track = self.engine.load_track(track)
+
+    def start(self, setup: Setup, scale: float = 1.0, fuel: bool = True, grid_laps: int = 0) -> None:
+        """Without `fuel`, the cars burn none. With `grid_laps`, it begins as a race so long does in the game."""
+        self.load(setup.track)
         for start in setup.starts:
             require_known("car", start.car, self.install.cars)
+            if start.robot:
+                self.install.require_robot(start.robot, start.car)
             on_road = math.isfinite(start.along_m) and abs(start.offset_m) <= self.track.width_m / 2
             if not (on_road and 0 <= start.speed_mps <= MAX_START_MPS and 0 <= start.cruise_mps <= MAX_START_MPS):
                 raise DriveError(f"cars start on the road, at 0 to {MAX_START_MPS:.0f} m/s, unlike {start}")
+        if len(robots := [(each.robot, each.car) for each in setup.starts if each.robot]) > len(set(robots)):
+            raise DriveError("a robot drives only one car of each model: give the traffic different cars")
         self.setup = setup
-        self.specs = self.engine.place_cars(setup.starts, fuel)
+        self.specs = self.engine.place_cars(setup.starts, fuel, grid_laps)
         self.cars: list[CarState] = self.engine.advance(0, scale=scale)
         self.ticks = 0
         self.covered_m = [0.0] * len(self.cars)  # along the track, by each car, since the start
@@ -105,6 +115,11 @@ class Race:
     def lead_m(self, index: int) -> float:
         """How far the driver is ahead of another car. All of them start ahead of the driver."""
         return self.covered_m[0] - self.covered_m[index] - self._head_starts_m[index]
+
+    @property
+    def overtaken(self) -> int:
+        """How many cars the driver has passed, counting each again for every lap that it gains."""
+        return sum(max(0, math.ceil(self.lead_m(index) / self.track.length_m)) for index in range(1, len(self.cars)))
 
     def close(self) -> None:
         self.engine.close()

@@ -31,6 +31,7 @@ class Task(ABC):
     default_episodes: ClassVar[int]
     default_steps: ClassVar[int]
     styles: ClassVar[tuple[str, ...]] = ()
+    traffic_mps: ClassVar[tuple[float, float]] = 14, 20
 
     def __init__(self, track: Track) -> None:
         self.track = track
@@ -61,7 +62,7 @@ class Task(ABC):
             raise DriveError(f"{traffic} other cars do not fit on {self.track.name}: ask for at most {fit}")
         while len(starts) <= traffic:
             along_m = starts[-1].along_m + min(100, room_m / traffic) * rng.uniform(0.5, 1)
-            cruise_mps = rng.uniform(14, 20)
+            cruise_mps = rng.uniform(*self.traffic_mps)
             offset_m = self.max_offset_m * rng.uniform(-1, 1)
             starts.append(self._rolling(TRAFFIC_CAR, along_m, offset_m, cruise_mps, cruise_mps))
         return starts

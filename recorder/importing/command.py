@@ -16,7 +16,7 @@ from recorder.importing import donkey, infogail_npz, minari_data, scr_log, udaci
 from recorder.importing.ledger import Ledger
 from recorder.importing.log import Maker, Notes
 from recorder.workers import default_workers
-from torcs_sim.errors import DriveError, require_known
+from torcs_sim.errors import DriveError
 from torcs_sim.install import find_torcs
 from torcs_sim.race import require_traffic
 
@@ -60,10 +60,8 @@ def import_demos(config: ImportConfig) -> list[Path]:
 
 def _require_place(config: ImportConfig) -> None:
     require_traffic(config.traffic or 0)
-    if config.track:
-        require_known("track", config.track, find_torcs().tracks)
-    if config.car:
-        require_known("car", config.car, find_torcs().cars)
+    if config.track or config.car:
+        find_torcs().require_place(config.track, config.car)
 
 
 def _find(source: Path, notes: Notes) -> list[tuple[Path, ModuleType]]:

@@ -21,7 +21,7 @@ class Server:
         self.world = World(find_torcs())
         self.view = View(self.world, camera) if camera else None
         self.pixels = memoryview(mmap.mmap(pixels_fd, 0) if camera else b"")
-        self.models: list[str] = []
+        self.models: list[tuple[str, str]] = []
 
     def load_track(self, body: bytes) -> bytes:
         if self.view:
@@ -30,13 +30,16 @@ class Server:
         return json.dumps({"segments": segments, "width_m": self.world.track.width}).encode()
 
     def place_cars(self, body: bytes) -> bytes:
-        placed, fuel = json.loads(body)
+        placed, *rules = json.loads(body)
         starts = [Start(*fields) for fields in placed]
-        models = [start.car for start in starts]
+        models = [(start.car, start.robot) for start in starts]  # each robot has its own paint
         if self.view and models != self.models:
             self.view.unload()
         self.models = models
-        return json.dumps(self.world.place_cars(starts, fuel)).encode()
+        return json.dumps(self.world.place_cars(starts, *rules)).encode()
+
+    def ask(self, body: bytes) -> bytes:
+        return json.dumps(self.world.ask(*json.loads(body))).encode()
 
     def advance(self, body: bytes) -> bytes:
         ticks, scale = ADVANCE_HEADER.unpack_from(body)
@@ -58,6 +61,7 @@ def serve(connection: Connection, pixels_fd: int, camera: Camera | None) -> None
         protocol.LOAD_TRACK: server.load_track,
         protocol.PLACE_CARS: server.place_cars,
         protocol.ADVANCE: server.advance,
+        protocol.ASK: server.ask,
     }
     while True:
         request = connection.recv_bytes()

@@ -19,6 +19,7 @@ import numpy as np
 from torcs_sim.engine import protocol
 from torcs_sim.engine.protocol import ADVANCE_HEADER, CAR_STATE, COMMAND, Camera, CarSpec, CarState, Command, Start
 from torcs_sim.errors import DriveError, WorkerLostError
+from torcs_sim.install import Install
 from torcs_sim.track import Track
 
 HANG_TIMEOUT_S = 60
@@ -28,12 +29,13 @@ THREADED_PIXELS = 100_000  # the software renderer's threads pay off only on pic
 class Engine:
     """One TORCS world in a process of its own, so that worlds run side by side and a crash is an exception."""
 
-    def __init__(self, camera: Camera | None) -> None:
+    def __init__(self, install: Install, camera: Camera | None) -> None:
         self._camera, self._scale = camera, 1.0
         ours, theirs = socket.socketpair()
         ours.setsockopt(socket.SOL_SOCKET, socket.SO_RCVTIMEO, struct.pack("ll", HANG_TIMEOUT_S, 0))
         self._connection = Connection(ours.detach())
-        environment = {**os.environ, "OPENBLAS_NUM_THREADS": "1"}
+        libraries = filter(None, [str(install.lib / "lib"), os.environ.get("LD_LIBRARY_PATH")])  # olethros needs one
+        environment = {**os.environ, "OPENBLAS_NUM_THREADS": "1", "LD_LIBRARY_PATH": os.pathsep.join(libraries)}
         # Memory files have no name, so no kill can leave one behind.
         self._log = os.fdopen(os.memfd_create("torcs-log"), "rb")
         with theirs, os.fdopen(os.memfd_create("torcs-pixels"), "wb") as pixels:
@@ -59,9 +61,9 @@ class Engine:
         reply = json.loads(self._call(protocol.LOAD_TRACK + name.encode()))
         return Track(name, [protocol.Segment(*fields) for fields in reply["segments"]], reply["width_m"])
 
-    def place_cars(self, starts: Sequence[Start], fuel: bool) -> list[CarSpec]:
-        """Without `fuel`, the cars burn none."""
-        reply = self._call(protocol.PLACE_CARS + json.dumps([starts, fuel]).encode())
+    def place_cars(self, starts: Sequence[Start], fuel: bool, grid_laps: int) -> list[CarSpec]:
+        """As `World.place_cars`."""
+        reply = self._call(protocol.PLACE_CARS + json.dumps([starts, fuel, grid_laps]).encode())
         return [CarSpec(*fields) for fields in json.loads(reply)]
 
     def advance(self, ticks: int, commands: Sequence[Command] = (), scale: float = 1.0) -> list[CarState]:
@@ -70,6 +72,10 @@ class Engine:
         packed = b"".join([COMMAND.pack(*command) for command in commands])
         reply = self._call(protocol.ADVANCE + ADVANCE_HEADER.pack(ticks, self._scale) + packed)
         return [CarState._make(fields) for fields in CAR_STATE.iter_unpack(reply)]
+
+    def ask(self, robot: str, since_s: float) -> list[float]:
+        """As `World.ask`."""
+        return json.loads(self._call(protocol.ASK + json.dumps([robot, since_s]).encode()))
 
     def frame(self) -> np.ndarray:
         """A copy of the last picture drawn, as RGB."""

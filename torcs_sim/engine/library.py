@@ -8,6 +8,7 @@ from typing import Any
 from torcs_sim.errors import DriveError
 
 PROCESS = ctypes.CDLL(None)  # sees every symbol of every library that `load` has loaded
+NOWHERE = b"/dev/null/"  # in place of ~/.torcs: nothing can be read or made under it, so robots remember nothing
 
 
 def load(*libraries: str | Path) -> None:
@@ -32,9 +33,11 @@ class Physics:
         self.init = function("_Z6GfInitv", None)
         self.set_local_dir = function("_Z11SetLocalDirPc", None, c_char_p)
         self.set_data_dir = function("_Z10SetDataDirPc", None, c_char_p)
+        self.set_lib_dir = function("_Z9SetLibDirPc", None, c_char_p)
         self.read_params = function("_Z14GfParmReadFilePKci", c_void_p, c_char_p, c_int)
         self.get_text = function("_Z12GfParmGetStrPvPKcS1_S1_", c_char_p, c_void_p, c_char_p, c_char_p, c_char_p)
         self.merge_params = function("_Z18GfParmMergeHandlesPvS_i", c_void_p, c_void_p, c_void_p, c_int)
+        self.release_params = function("_Z19GfParmReleaseHandlePv", None, c_void_p)
         self.build_track = function("_Z12TrackBuildv1Pc", c_void_p, c_char_p)
         self.to_world = function("_Z19RtTrackLocal2GlobalP10tTrkLocPosPfS1_i", None, *[c_void_p] * 3, c_int)
         self.road_height = function("_Z14RtTrackHeightLP10tTrkLocPos", c_float, c_void_p)

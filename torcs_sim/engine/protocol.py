@@ -7,7 +7,7 @@ sent at every step is packed numbers.
 import struct
 from typing import NamedTuple
 
-LOAD_TRACK, PLACE_CARS, ADVANCE = b"T", b"P", b"A"
+LOAD_TRACK, PLACE_CARS, ADVANCE, ASK = b"T", b"P", b"A", b"R"
 OK, FAILED = b"+", b"-"
 TICK_S = 0.002
 
@@ -19,6 +19,7 @@ class Camera(NamedTuple):
     height: int
     cut_rows: int = 0
     fast: bool = False  # one texture layer (so no shadows on the track), and 180 m of sight instead of 1,200 m
+    chase: bool = False  # from behind the car, instead of the road view
 
     @property
     def shape(self) -> tuple[int, int, int]:
@@ -42,13 +43,14 @@ class Segment(NamedTuple):
 
 
 class Start(NamedTuple):
-    """Where a car begins. Traffic keeps this offset, at up to `cruise_mps`."""
+    """Where a car begins. Traffic keeps this offset, at up to `cruise_mps`, unless a `robot` drives it."""
 
     car: str
     along_m: float  # from the start line
     offset_m: float  # left of the middle
     speed_mps: float
     cruise_mps: float = 0.0
+    robot: str = ""
 
 
 class CarSpec(NamedTuple):

@@ -1,14 +1,15 @@
 """The parts of TORCS 1.3.7's C structures that we use, at their 64-bit offsets.
 
-The originals are in the game's car.h, track.h, raceman.h, grscreen.h and simuv2/carstruct.h.
+The originals are in the game's car.h, track.h, raceman.h, robot.h, tgf.h, grscreen.h and simuv2/carstruct.h.
 """
 
 import ctypes
-from ctypes import c_byte, c_char, c_double, c_float, c_int, c_void_p
+from ctypes import CFUNCTYPE, c_byte, c_char, c_double, c_float, c_int, c_void_p
 from typing import Any
 
 RIGHT_BEND, LEFT_BEND = 1, 2
-RACE_RUNNING = 1
+RACE_RUNNING, RACE_COUNTDOWN = 1, 16
+SLOTS = 10  # drivers in a robot's module
 SEMI_PRO = 2
 HIT_BARRIER_OR_CAR = 0x02 | 0x04
 
@@ -68,9 +69,16 @@ Car = structure(
     yaw=(348, c_float),
     velocity=(352, c_float * 3),
     on_track=(544, TrackPosition),
+    state=(576, c_int),
+    laps=(736, c_int),
+    laps_left=(744, c_int),
     rank=(748, c_int),
+    raced=(784, c_float),
+    from_start=(788, c_float),
     driver_params=(840, c_void_p),
     params=(848, c_void_p),
+    slot=(856, c_int),
+    module=(860, c_char * 32),
     wheels=(896, Wheel * 4),
     gear=(1344, c_int),
     fuel=(1348, c_float),
@@ -84,7 +92,24 @@ Car = structure(
     controls=(1536, Controls),
 )
 Situation = structure(
-    "tSituation", 64, car_count=(0, c_int), state=(8, c_int), time=(40, c_double), cars=(56, c_void_p)
+    "tSituation",
+    64,
+    car_count=(0, c_int),
+    laps=(4, c_int),
+    state=(8, c_int),
+    dt=(32, c_double),
+    time=(40, c_double),
+    cars=(56, c_void_p),
+)
+ModuleInfo = structure("tModInfo", 40, init=(16, CFUNCTYPE(c_int, c_int, c_void_p)), slot=(28, c_int))
+Robot = structure(
+    "tRobotItf",
+    56,
+    new_track=(0, CFUNCTYPE(None, c_int, *[c_void_p] * 4)),
+    new_race=(8, CFUNCTYPE(None, c_int, c_void_p, c_void_p)),
+    drive=(24, CFUNCTYPE(None, c_int, c_void_p, c_void_p)),
+    shutdown=(40, CFUNCTYPE(None, c_int)),
+    slot=(48, c_int),
 )
 RaceInfo = structure("tRmInfo", 400, track=(16, c_void_p))
 Screen = structure("cGrScreen", 280, width=(252, c_int), height=(256, c_int))

@@ -4,7 +4,7 @@ import tempfile
 from ctypes import byref
 from pathlib import Path
 
-from torcs_sim.engine.library import PROCESS, Graphics
+from torcs_sim.engine.library import NOWHERE, PROCESS, Graphics
 from torcs_sim.engine.opengl import Canvas
 from torcs_sim.engine.protocol import Camera
 from torcs_sim.engine.structs import Screen
@@ -13,7 +13,8 @@ from torcs_sim.engine.world import World
 SOUND_SETTINGS = """<?xml version="1.0"?>
 <params name="sound"><section name="Sound Settings"><attstr name="state" val="disabled"/></section></params>
 """
-# The road view, with no mirror, map or instruments; and no smoke or skid marks, which would outlast an episode.
+ROAD_VIEW, CHASE_VIEW = 4, 1
+# No mirror, map or instruments; and no smoke or skid marks, which would outlast an episode.
 GRAPHICS_SETTINGS = """<?xml version="1.0"?>
 <params name="graph">
   <section name="Graphic">
@@ -21,7 +22,7 @@ GRAPHICS_SETTINGS = """<?xml version="1.0"?>
     <attnum name="fov factor" val="{sight}"/>
   </section>
   <section name="Display Mode"><section name="0">
-    <attnum name="camera head list" val="0"/> <attnum name="camera" val="4"/>
+    <attnum name="camera head list" val="0"/> <attnum name="camera" val="{camera}"/>
     <attnum name="enable mirror" val="0"/> <attnum name="map mode" val="1"/> <attnum name="debug info" val="0"/>
     <attnum name="driver board" val="0"/> <attnum name="driver counter" val="0"/>
     <attnum name="leader board" val="0"/> <attnum name="G graph" val="0"/>
@@ -65,11 +66,13 @@ class View:
         with tempfile.TemporaryDirectory(prefix="torcs-") as local:  # the game reads its settings from files
             (config := Path(local, "config")).mkdir()
             (config / "sound.xml").write_text(SOUND_SETTINGS)
-            (config / "graph.xml").write_text(GRAPHICS_SETTINGS.format(sight=0.3 if camera.fast else 2.0))
+            view = {"sight": 0.3 if camera.fast else 2.0, "camera": CHASE_VIEW if camera.chase else ROAD_VIEW}
+            (config / "graph.xml").write_text(GRAPHICS_SETTINGS.format(**view))
             world.physics.set_local_dir(bytes(config.parent) + b"/")
             graphics.load_track(byref(world.track))
             graphics.open_view(0, 0, camera.width, camera.height, 0, self._screen)
             graphics.load_cars(byref(world.situation))
+            world.physics.set_local_dir(NOWHERE)
         if camera.fast:
             self.canvas.stop_blending_mipmaps()
         self._loaded = True

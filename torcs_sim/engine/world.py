@@ -10,13 +10,16 @@ from pathlib import Path
 from typing import Any
 
 from torcs_sim.engine import structs
-from torcs_sim.engine.library import PROCESS, Physics
+from torcs_sim.engine.library import NOWHERE, PROCESS, Physics
 from torcs_sim.engine.protocol import TICK_S, CarSpec, Segment, Start
+from torcs_sim.engine.robots import Robots
 from torcs_sim.errors import DriveError
 from torcs_sim.install import Install
 
 MERGE_AND_RELEASE_BOTH = 15
-RIDE_HEIGHT_M = 0.3
+RIDE_HEIGHT_M, GRID_HEIGHT_M = 0.3, 0.2
+SETTLING_TICKS, COUNTDOWN_S = 500, 2.0
+MANY_LAPS = 1000  # robots cannot refuel, so let them fill the tank
 
 
 class World:
@@ -27,10 +30,12 @@ class World:
         os.chdir(install.data)  # the game opens its data by relative paths
         self.physics = Physics(install.lib)
         self.physics.set_data_dir(bytes(install.data) + b"/")
-        self.physics.set_local_dir(b"/dev/null/")  # instead of ~/.torcs: nothing can be read or made under it
+        self.physics.set_lib_dir(bytes(install.lib) + b"/")
+        self.physics.set_local_dir(NOWHERE)
         self.physics.init()
         self.situation = structs.Situation(state=structs.RACE_RUNNING)
         self.cars: list[Any] = []
+        self._robots = Robots(install, self.physics, self.situation)
         self.ticks = 0
         self._running = False
         self._params: dict[str, int] = {}
@@ -47,34 +52,62 @@ class World:
         self._require_layout(math.isclose(segment.from_start + segment.length, self.track.length, abs_tol=0.1))
         return [_describe(segment) for segment in self._segments]
 
-    def place_cars(self, starts: Sequence[Start], fuel: bool = True) -> list[CarSpec]:
-        """Begin a race with rolling starts. Cars stay at their addresses while their number does: a `View` has them."""
+    def place_cars(self, starts: Sequence[Start], fuel: bool = True, grid_laps: int = 0) -> list[CarSpec]:
+        """Begin a race with rolling starts; or with `grid_laps`, as the game begins one so long, with a countdown.
+
+        Without `fuel`, the cars burn none. They stay at their addresses while their number does: a `View` has them.
+        """
         self._stop()
         if len(starts) != len(self.cars):
             self.cars = [structs.Car() for _ in starts]
             self._car_addresses = (c_void_p * len(starts))(*map(addressof, self.cars))
             self.situation.car_count, self.situation.cars = len(starts), addressof(self._car_addresses)
         self.physics.start(len(starts), byref(self.track), float(fuel), 1.0)
-        self._running, self.ticks = True, 0
+        self._running, self.ticks, self.situation.laps = True, 0, grid_laps or MANY_LAPS
         for index, start in enumerate(starts):
-            self._place(index, start)
+            self._place(index, start, rolling=not grid_laps)
+        for car in self._robots.drives.values():
+            self._robots.begin(car)
+        self._robots.set_clock(0, 0)
         self.advance(1)  # fills in what the physics derives
         if any(car.damage < 0 or car.collisions & structs.HIT_BARRIER_OR_CAR for car in self.cars):  # NaN casts to < 0
             raise DriveError("two cars, or a car and a barrier, overlap at the start: move them apart")
+        if grid_laps:
+            self._count_down()
         return [_specify(car) for car in self.cars]
 
     def command(self, commands: Iterable[tuple[float, float, float, float, int]]) -> None:
-        """Set each car's controls. They hold until they are set again."""
-        for car, command in zip(self.cars, commands, strict=False):
-            controls = car.controls
-            controls.steer, controls.accelerate, controls.brake, controls.clutch, controls.gear = command
+        """Set each car's controls. They hold until they are set again. A robot's car ignores them."""
+        for index, command in enumerate(commands):
+            if index not in self._robots.drives:
+                controls = self.cars[index].controls
+                controls.steer, controls.accelerate, controls.brake, controls.clutch, controls.gear = command
+
+    def ask(self, robot: str, since_s: float) -> tuple[float, float, float]:
+        """How a robot would steer, accelerate and brake in the first car, which keeps its set-up and controls."""
+        car = self.cars[0]
+        controls = bytes(car.controls)
+        self._robots.keep_score(self.cars, self.track.length)
+        if not self._robots.is_seated(car):
+            if set_up := self._robots.seat(robot, car, self.track):
+                self.physics.release_params(set_up)
+            self._robots.begin(car)
+        self._robots.ask(car, since_s)
+        answer = car.controls.steer, car.controls.accelerate, car.controls.brake
+        car.controls = structs.Controls.from_buffer_copy(controls)
+        return answer
 
     def advance(self, ticks: int) -> None:
         update, situation = self.physics.update, addressof(self.situation)
-        for _ in range(ticks):
-            update(situation, TICK_S, -1)
         self.ticks += ticks
-        self.situation.time = self.ticks * TICK_S
+        if self._robots.drives:
+            for _ in range(ticks):
+                self._robots.tick(self.cars, self.track.length)
+                update(situation, TICK_S, -1)
+        else:
+            for _ in range(ticks):
+                update(situation, TICK_S, -1)
+            self.situation.time = self.ticks * TICK_S
 
     def state(self, car: Any) -> tuple[float, ...]:
         """The fields of a `CarState`."""
@@ -97,12 +130,27 @@ class World:
             *[wheel.spin for wheel in car.wheels],
         )
 
-    def _place(self, index: int, start: Start) -> None:
+    def _count_down(self) -> None:
+        """Let the cars settle on their brakes, and then the robots rev their engines."""
+        for car in self.cars:
+            car.controls = structs.Controls(brake=1)
+        for _ in range(SETTLING_TICKS):
+            self.physics.update(byref(self.situation), TICK_S, -1)
+        self.situation.state = structs.RACE_COUNTDOWN
+        self._robots.set_clock(-COUNTDOWN_S, -COUNTDOWN_S / 2)
+        while self.situation.time + TICK_S < 0:
+            self.advance(1)
+        self.situation.state, self.ticks = structs.RACE_RUNNING, 0
+        self._robots.set_clock(-TICK_S, 0)
+
+    def _place(self, index: int, start: Start, rolling: bool) -> None:
         car = self.cars[index]
         ctypes.memset(byref(car), 0, ctypes.sizeof(car))
         car.index, car.rank, car.skill, car.model = index, index + 1, structs.SEMI_PRO, start.car.encode()
-        car.params = car.driver_params = self._car_params(start.car)
-        self._lay_on_road(car, start)
+        laps, car.from_start = divmod(start.along_m, self.track.length)
+        car.laps = int(laps) + 1
+        self._equip(car, start)
+        self._lay_on_road(car, start, rolling)
         self.physics.configure_car(byref(car), byref(structs.RaceInfo(track=addressof(self.track))))
         private = ctypes.POINTER(structs.PhysicsCar).in_dll(PROCESS, "SimCarTable")[index]
         self._require_layout(private.controls == addressof(car.controls))
@@ -110,8 +158,18 @@ class World:
             wheel.spin = wheel.previous_spin = start.speed_mps / car.wheel_radius
         car.controls.gear = _specify(car).gear_for(start.speed_mps, gear=0)
 
-    def _lay_on_road(self, car: Any, start: Start) -> None:
-        """Tilt the car with the road and send it along it, so that it does not bounce."""
+    def _equip(self, car: Any, start: Start) -> None:
+        """A robot's set-up goes into parameters of its own. The others share their model's, which are never freed."""
+        if start.robot:
+            car.params, self._robots.drives[car.index] = self._car_params(start.car), car
+            if set_up := self._robots.seat(start.robot, car, self.track):
+                car.params = self.physics.merge_params(car.params, set_up, MERGE_AND_RELEASE_BOTH)
+        else:
+            car.params = self._params[start.car] = self._params.get(start.car) or self._car_params(start.car)
+        car.driver_params = car.params
+
+    def _lay_on_road(self, car: Any, start: Start, rolling: bool) -> None:
+        """Tilt a rolling car with the road and send it along it, so that it does not bounce."""
         along_m = start.along_m % self.track.length
         segment = self._segments[bisect.bisect(self._segments, along_m, key=lambda each: each.from_start) - 1]
         on_track, x, y = car.on_track, c_float(), c_float()
@@ -119,8 +177,10 @@ class World:
         on_track.to_start = (along_m - segment.from_start) * (abs(_curvature(segment)) or 1)  # radians in a bend
         self.physics.to_world(byref(on_track), byref(x), byref(y), 0)
         ground_m = self.physics.road_height(byref(on_track))
-        car.position[:] = x.value, y.value, ground_m + RIDE_HEIGHT_M
+        car.position[:] = x.value, y.value, ground_m + (RIDE_HEIGHT_M if rolling else GRID_HEIGHT_M)
         car.yaw = self.physics.road_heading(byref(on_track)) % math.tau
+        if not rolling:
+            return
         cos, sin = math.cos(car.yaw), math.sin(car.yaw)
         climb = self.physics.road_height_at(on_track.segment, x.value + cos, y.value + sin) - ground_m
         car.roll = self.physics.road_height_at(on_track.segment, x.value - sin, y.value + cos) - ground_m
@@ -129,13 +189,11 @@ class World:
         car.velocity[:] = speed_mps * cos, speed_mps * sin, speed_mps * climb  # read once, in the world's frame
 
     def _car_params(self, model: str) -> int:
-        """The car's own parameters over its category's. The handle lives as long as the process."""
-        if model not in self._params:
-            own = self._read_params(self.install.cars[model])
-            category = self.physics.get_text(own, b"Car", b"category", b"").decode()
-            defaults = self._read_params(self.install.data / f"categories/{category}.xml")
-            self._params[model] = self.physics.merge_params(defaults, own, MERGE_AND_RELEASE_BOTH)
-        return self._params[model]
+        """The car's own parameters over its category's."""
+        own = self._read_params(self.install.cars[model])
+        category = self.physics.get_text(own, b"Car", b"category", b"").decode()
+        defaults = self._read_params(self.install.data / f"categories/{category}.xml")
+        return self.physics.merge_params(defaults, own, MERGE_AND_RELEASE_BOTH)
 
     def _read_params(self, path: Path) -> int:
         if not (handle := self.physics.read_params(bytes(path), 1)):
@@ -149,6 +207,7 @@ class World:
     def _stop(self) -> None:
         if self._running:
             self.physics.stop()
+            self._robots.dismiss()
         self._running = False
 
 

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from torcs_sim.engine.protocol import TICK_S, Camera
-from torcs_sim.errors import require_known
 from torcs_sim.install import find_torcs
 from torcs_sim.race import Race, Setup, require_traffic
 from torcs_sim.scr import messages
@@ -35,8 +34,7 @@ class Rules:
     seed: int = 0
 
     def require_possible(self) -> None:
-        require_known("track", self.track, find_torcs().tracks)
-        require_known("car", self.car, find_torcs().cars)
+        find_torcs().require_place(self.track, self.car)
         require_traffic(self.traffic)
 
 
