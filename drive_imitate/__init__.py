@@ -6,6 +6,7 @@ from typing import Any
 _HOMES = {
     "RecordConfig": "recorder.config",
     "record_demos": "recorder.record",
+    "record_policy": "recorder.record",
     "read_episode": "recorder.episode_file",
     "InspectConfig": "drive_imitate.config",
     "inspect": "drive_imitate.inspection",

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from tyro.conf import Positional, Suppress, UseAppendAction, arg
 
@@ -13,9 +13,12 @@ from recorder.config import MAX_SEED
 MAX_CODES = 10  # one for each number key
 MAX_CONTINUOUS = 4
 MAX_WEIGHT = 1_000_000
+MAX_LAPS = 20
 MAX_EPISODES = 100_000
 
 NO_AUGMENTATION = dict.fromkeys(("reward_alive", "reward_speed", "reward_collision", "reward_off_road"), 0.0)
+PLAIN_IMITATION = {**NO_AUGMENTATION, "latent": 0}
+WITHOUT_ACTIONS = "gaifo", "bco"
 PRESETS: dict[tuple[str, str], dict[str, Any]] = {
     ("preset", "paper"): {
         **NO_AUGMENTATION,  # its constant for staying alive is part of its critic's reward
@@ -27,6 +30,7 @@ PRESETS: dict[tuple[str, str], dict[str, Any]] = {
         "cloning_weight": 0.0,
         "max_kl": 0.01,
         "batch_steps": 1000,
+        "early_stopping": False,
     },
     ("algo", "gail"): {
         **NO_AUGMENTATION,
@@ -36,6 +40,8 @@ PRESETS: dict[tuple[str, str], dict[str, Any]] = {
         "discovery": False,
         "info_weight": 0.0,
     },
+    ("algo", "gaifo"): PLAIN_IMITATION,
+    ("algo", "bco"): PLAIN_IMITATION,
 }
 
 
@@ -57,15 +63,18 @@ class LearningConfig:
     """How many styles to find, each with its own code; 0 for none. auto chooses by held-out likelihood."""
     continuous: int = 0
     """How many continuous numbers the code also has, for habits that vary smoothly."""
-    algo: Literal["infogail", "gail", "bc"] = "infogail"
+    algo: Literal["infogail", "gail", "bc", "gaifo", "bco"] = "infogail"
     """bc stops after finding the styles and cloning them. gail changes the defaults to GAIL's: no code or discovery,
-    the gan critic, no replay and no extra rewards."""
+    the gan critic, no replay and no extra rewards. gaifo learns from states alone, and bco is its start; both have
+    no code or extra rewards unless asked. Demonstrations without actions get gaifo if this is not given."""
     preset: Literal["default", "paper"] = "default"
     """paper changes the defaults to the InfoGAIL paper's, which are far slower."""
     networks: Literal["small", "paper"] = "small"
     """paper has its convolutional policy, baseline, critic and posterior."""
     env_steps: int | None = None
     """Steps to drive while learning, not counting validation; the task's own number if not given."""
+    early_stopping: bool = True
+    """Stop sooner if validation stops improving."""
     batch_steps: int = 1_200
     """Steps to drive, in whole episodes, for each update."""
     seed: int = 0
@@ -105,6 +114,10 @@ class LearningConfig:
         require_range(self, max_kl=(1e-6, 1), **dict.fromkeys(weights, (0, MAX_WEIGHT)))
 
     @property
+    def reads_actions(self) -> bool:
+        return self.algo not in WITHOUT_ACTIONS
+
+    @property
     def fewest_episodes(self) -> int:
         """One for each code; a continuous number needs two to tell its ends apart."""
         return max(1, 1 if self.latent == "auto" else self.latent) + self.continuous
@@ -118,6 +131,9 @@ class TrainConfig(EncoderConfig, LearningConfig, metaclass=_WithPresets):
     """Folders of episodes, or episode files; the newest folder in demos/ if not given."""
     observe: Literal["camera", "sensors"] | None = None
     """What the policy drives by: the picture and aux, or SCR's sensors. The camera, if the demonstrations have one."""
+    env: str | None = None
+    """A Gymnasium environment with Box spaces to drive in, as ID or MODULE:ID, for demonstrations that hold its states.
+    There, the defaults are no code and no extra rewards."""
     past_actions: bool = False
     """Show the policy all of aux. A clone tends to copy the last actions and the sideslip, and not watch the road."""
     out: Path | None = None
@@ -129,6 +145,15 @@ class TrainConfig(EncoderConfig, LearningConfig, metaclass=_WithPresets):
     def __post_init__(self) -> None:
         EncoderConfig.__post_init__(self)
         LearningConfig.__post_init__(self)
+        if not self.reads_actions and (self.past_actions or self.networks == "paper"):
+            refuse(f"{self.algo} sees no actions: leave --past-actions, --networks and --preset out")
+        if self.env and self.observe:
+            refuse("an environment has only its own observation: leave --observe out")
+
+    def with_defaults(self, **defaults: Any) -> Self:
+        """The same options typed, over other defaults."""
+        defaults["demos"] = self.demos  # it may have been given by position
+        return type(self)(**defaults | self.given)
 
 
 @dataclass(frozen=True)
@@ -138,15 +163,24 @@ class DriveConfig(MachineConfig):
     run: Positional[Path | None] = None
     """A run's folder; the newest in runs/ if not given."""
     steps: int | None = None
-    """Steps of 0.1 s in an episode; as in the demonstrations if not given."""
+    """Steps of 0.1 s in an episode; as in the demonstrations if not given, though replay-laps then drives one whole
+    lap with a lap run."""
     track: str | None = None
     """Any TORCS track; the demonstrations' if not given."""
     seed: int = 0
     """Fixes the starts. They are never those of training."""
+    laps: int | None = field(default=None, kw_only=True)
+    """End an episode after so many whole laps, instead of after a number of steps."""
+    traffic: int | None = field(default=None, kw_only=True)
+    """How many other cars; as in the demonstrations if not given."""
+    opponents: str | None = field(default=None, kw_only=True)
+    """Who drives them, as for record-demos; as in the demonstrations if not given."""
+    env: str | None = field(default=None, kw_only=True)
+    """MODULE:ID, if the run's Gymnasium environment is registered by a module of your own."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        require_range(self, seed=(0, MAX_SEED))
+        require_range(self, seed=(0, MAX_SEED), laps=(1, MAX_LAPS))
 
 
 @dataclass(frozen=True)
@@ -164,13 +198,17 @@ class ReplayConfig(DriveConfig):
     """Add the episodes to this folder of demonstrations."""
     scr: str | None = None
     """HOST:PORT of an SCR server to race on, with a policy that was trained on sensors."""
+    camera: Literal["road", "chase"] = "road"
+    """What the window or the video shows. The policy sees the road view either way."""
     workers: Suppress[int | None] = field(default=None, kw_only=True)  # it drives one episode at a time
 
     def __post_init__(self) -> None:
         super().__post_init__()
         require_range(self, episodes=(1, MAX_EPISODES), steps=(1, 10**9))
-        if self.scr and (self.video or self.record or self.track):
-            refuse("--scr does not go with --video, --record or --track: the server has the track and the picture")
+        if self.scr and (
+            self.video or self.record or self.track or self.laps or self.traffic is not None or self.opponents
+        ):
+            refuse("--scr does not go with --video, --record, --track, --laps or the traffic: the server has those")
 
 
 @dataclass(frozen=True, kw_only=True)

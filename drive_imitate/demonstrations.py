@@ -3,7 +3,7 @@
 import hashlib
 import statistics
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -12,12 +12,15 @@ from drive_imitate.learning.trajectory import Trajectory
 from drive_imitate.scenario import NO_FEATURES, VECTOR_COLUMNS, VECTOR_TABLES, Scenario, small_pictures
 from feature_cache.cache import FeatureCache
 from recorder.console import count, say
-from recorder.episode import Episode, stretches
+from recorder.episode import TABLES, Episode, Table, stretches
 from recorder.episode_file import naming, read_bytes, read_episode
-from recorder.folder import common_task
+from recorder.folder import common_task, task_of
+from torcs_sim import any_env
+from torcs_sim.env import PAST_ACTION_UNITS
 from torcs_sim.errors import DriveError
 
 BEFORE_CRASH_S = 2.0
+VIDEO_COLUMNS = ("velocity_x",)  # what a policy that learns from video gets beside the picture
 
 
 @dataclass(frozen=True)
@@ -27,52 +30,78 @@ class Demonstrations:
     paths: Sequence[Path]
     episodes: Sequence[Episode]
     scenario: Scenario
+    with_vectors: bool = True  # a video has none
+    with_actions: bool = True  # if not, none are read
 
     def __post_init__(self) -> None:
         scenario = self.scenario
         for path, episode in zip(self.paths, self.episodes, strict=True):
             with naming(path):
-                episode.select(scenario.table, scenario.columns)
-                episode.select("actions", scenario.action_columns)
+                self._tables(episode)
                 if scenario.observe == "sensors" and tuple(episode.angles_deg) != scenario.angles_deg:
                     raise DriveError("its range finders point elsewhere than the others'")
 
     @classmethod
-    def read(cls, paths: Sequence[Path], observe: str | None) -> "Demonstrations":
+    def read(
+        cls, paths: Sequence[Path], observe: str | None, env: str | None = None, with_actions: bool = True
+    ) -> "Demonstrations":
         """For training. They decide the scenario."""
-        observe = _choose_observation(read_episode(paths[0], ("aux",)), observe)
-        episodes = {path: read_episode(path, (VECTOR_TABLES[observe], "actions", "corrected")) for path in paths}
-        task, first = common_task(episodes, "train on"), episodes[paths[0]]
-        columns = _shared_columns(episodes, observe)
+        example = read_episode(paths[0], TABLES)
+        table = VECTOR_TABLES[observe := _choose_observation(example, observe, env)]
+        with_vectors = with_actions or observe != "camera" or bool(example.aux)
+        episodes = _read(paths, table, with_vectors, with_actions)
+        task, own_actions = common_task(episodes, "train on"), tuple[str, ...]()
+        wanted = [name for name in VECTOR_COLUMNS[observe] if with_actions or name not in PAST_ACTION_UNITS]
+        if example.state and (env or task.mode != "circles"):
+            task = task._replace(mode=any_env.register(env) if env else task.mode, simulator=any_env.SIMULATOR)
+            wanted = list(example.state.units)
+            own_actions = tuple(example.actions.units) if with_actions and example.actions else ()
+        columns = _shared_columns(episodes, table, wanted) if with_vectors else VIDEO_COLUMNS
         finished = [each.steps for each in episodes.values() if each.outcome == "finished"]
         steps = statistics.mode(finished) if finished else max(each.steps for each in episodes.values())
         # Beside a teacher's driving, a policy's own would only teach it its faults.
         taught = {path: each for path, each in episodes.items() if not _is_policy_alone(each)} or episodes
         if left_out := len(episodes) - len(taught):
             say(f"Leaving out {count(left_out, 'episode')} that a policy drove without correction")
-        place = task.mode, task.track, task.car, task.traffic
-        scenario = Scenario(*place, steps, observe, columns, task.simulator, task.dt_s, tuple(first.angles_deg))
-        return cls(list(taught), list(taught.values()), scenario)
+        tracks = {task_of(each).track for each in taught.values()}
+        scenario = Scenario(
+            **task._asdict(),
+            steps=steps,
+            observe=observe,
+            columns=columns,
+            angles_deg=tuple(episodes[paths[0]].angles_deg),
+            more_tracks=tuple(sorted(track for track in tracks if track and track != task.track)),
+            own_actions=own_actions,
+        )
+        return cls(list(taught), list(taught.values()), scenario, with_vectors, with_actions)
 
     @classmethod
-    def of_scenario(cls, paths: Sequence[Path], scenario: Scenario) -> "Demonstrations":
+    def of_scenario(
+        cls, paths: Sequence[Path], scenario: Scenario, with_vectors: bool, with_actions: bool
+    ) -> "Demonstrations":
         """For a run that has been trained already."""
-        episodes = {path: read_episode(path, (scenario.table, "actions")) for path in paths}
-        if not (task := common_task(episodes, "take")).matches(scenario.kind):
+        episodes = _read(paths, scenario.table, with_vectors, with_actions)
+        task = common_task(episodes, "take")
+        if scenario.is_driving and not task._replace(quality=scenario.quality).matches(scenario.kind):
             raise DriveError(f"the run learnt {scenario.kind}, but {paths[0]} is {task}: name episodes of its task")
-        return cls(paths, list(episodes.values()), scenario)
+        return cls(paths, list(episodes.values()), scenario, with_vectors, with_actions)
 
     def trajectories(self, cache: FeatureCache | None, pictures: bool = False) -> Iterator[Trajectory]:
         """Every episode whole, with its features if there is a cache to take them from."""
         entries = list(cache.entries(self.paths)) if cache else [None] * len(self.paths)
         for path, episode, entry in zip(self.paths, self.episodes, entries, strict=True):
-            vectors = episode.select(self.scenario.table, self.scenario.columns)
+            vectors, actions = self._tables(episode)
             features = entry.load() if entry else np.stack([NO_FEATURES] * len(vectors))
             if len(features) != len(vectors):
                 raise DriveError(f"{path} has {len(features)} frames for {len(vectors)} rows: leave it out")
             small = small_pictures(read_episode(path, ("frames",)).frames) if pictures else None
-            actions = episode.select("actions", self.scenario.action_columns)
             yield Trajectory(features, vectors, actions, np.zeros(0, np.float32), pictures=small)
+
+    def _tables(self, episode: Episode) -> tuple[np.ndarray, np.ndarray]:
+        """Its vectors and its actions. What is not read has no columns."""
+        scenario, nothing = self.scenario, np.zeros((episode.steps + 1, 0), np.float32)
+        vectors = episode.select(scenario.table, scenario.columns) if self.with_vectors else nothing
+        return vectors, episode.select("actions", scenario.action_columns) if self.with_actions else nothing[1:]
 
     def telemetry(self) -> list[dict[str, np.ndarray]]:
         """For evaluation and the report. Training never sees it."""
@@ -94,25 +123,39 @@ def usable_stretches(episode: Episode) -> list[tuple[int, int]]:
     usable = np.ones(episode.steps, bool)
     if episode.corrected is not None and episode.corrected.any():
         usable &= episode.corrected
-    if episode.terminated and usable[-1]:  # a policy's crash is no fault of an earlier correction
+    is_crash = not episode.state or episode.mode == "circles"  # elsewhere, an end may as well be the goal
+    if episode.terminated and usable[-1] and is_crash:  # a policy's crash is no fault of an earlier correction
         usable[-round(BEFORE_CRASH_S / episode.dt_s) :] = False
     return stretches(usable)
 
 
-def _choose_observation(example: Episode, wanted: str | None) -> str:
-    return "state" if example.mode == "circles" else wanted or ("camera" if example.aux else "sensors")
+def _read(paths: Sequence[Path], table: str, with_vectors: bool, with_actions: bool) -> dict[Path, Episode]:
+    """Without the frames. If nothing else says how long an episode is, a table with no columns does."""
+    parts = ["corrected", *[table] * with_vectors, *["actions"] * with_actions]
+    episodes = {path: read_episode(path, parts) for path in paths}
+    for path in () if with_vectors else paths:
+        rows = read_episode(path, ("frames",)).steps + 1
+        with naming(path):
+            episodes[path] = replace(episodes[path], aux=Table(np.zeros((rows, 0)), {}))
+    return episodes
 
 
-def _shared_columns(episodes: Mapping[Path, Episode], observe: str) -> tuple[str, ...]:
+def _choose_observation(example: Episode, wanted: str | None, env: str | None) -> str:
+    if env and not example.state:
+        raise DriveError(f"the demonstrations hold no states of {env}: leave --env out, or name some that do")
+    return "state" if example.state else wanted or ("sensors" if example.sensors and not example.aux else "camera")
+
+
+def _shared_columns(episodes: Mapping[Path, Episode], table: str, wanted: Sequence[str]) -> tuple[str, ...]:
     """An imported log may hold only some of them."""
-    table, held = VECTOR_TABLES[observe], []
+    held = []
     for path, episode in episodes.items():
         with naming(path):
             episode.select(table, ())
         held.append(set(getattr(episode, table).units))
-    if partial := [name for name in VECTOR_COLUMNS[observe] if name in set.union(*held) - set.intersection(*held)]:
+    if partial := [name for name in wanted if name in set.union(*held) - set.intersection(*held)]:
         say(f"Doing without what only some of the episodes have: {', '.join(partial)}")
-    if not (columns := tuple(name for name in VECTOR_COLUMNS[observe] if name in set.intersection(*held))):
+    if not (columns := tuple(name for name in wanted if name in set.intersection(*held))):
         raise DriveError(f"the episodes share no column of {table} to drive by: train on one kind of log at a time")
     return columns
 

@@ -11,9 +11,10 @@ import numpy as np
 from drive_imitate.config import TrainConfig
 from drive_imitate.demonstrations import Demonstrations, sha256_of
 from drive_imitate.learning.labeller import Labeller
+from drive_imitate.learning.policy import Policy
 from drive_imitate.learning.trajectory import Trajectory
 from drive_imitate.report import Report
-from drive_imitate.run import CONFIG, Run, Sources, new_run_folder
+from drive_imitate.run import CONFIG, POLICY, Run, Sources, new_run_folder
 from feature_cache.recipe import Recipe
 from recorder.files import write_whole
 from torcs_sim.track import Track
@@ -37,7 +38,7 @@ class Journal:
         paths, telemetry = demonstrations.paths, demonstrations.telemetry()
         self.folder = new_run_folder(config.out, demonstrations.scenario.mode)
         write_whole(self.folder / CONFIG, json.dumps(asdict(config), indent=2, default=str).encode())
-        self._run = Run(
+        self.run = Run(
             self.folder,
             labeller.policy,
             demonstrations.scenario,
@@ -56,8 +57,12 @@ class Journal:
 
     def keep(self, iteration: int) -> None:
         """Save the policy and the posterior as they are now."""
-        labels, styles = list(map(self._labeller, self._episodes)), self._run.policy.codes.discrete
+        labels, styles = list(map(self._labeller, self._episodes)), self.run.policy.codes.discrete
         code_episodes = np.bincount([each.style for each in labels], minlength=styles)[:styles].tolist()
-        provenance = {**self._run.provenance, "kept_iteration": iteration, "code_episodes": code_episodes}
-        replace(self._run, provenance=provenance).save()
-        self.report.keep(Run.open(self.folder), labels)
+        provenance = {**self.run.provenance, "kept_iteration": iteration, "code_episodes": code_episodes}
+        self.run = replace(self.run, provenance=provenance)
+        self.run.save()
+        self.report.keep(replace(self.run, policy=self.kept_policy()), labels)
+
+    def kept_policy(self) -> Policy:
+        return Policy.from_bytes((self.folder / POLICY).read_bytes())

@@ -1,6 +1,7 @@
 """A run's curves: metrics.csv, and the same numbers for TensorBoard."""
 
 import csv
+import statistics
 from pathlib import Path
 
 from tensorboard.summary import Writer
@@ -34,3 +35,11 @@ def read_metrics(folder: Path) -> list[dict[str, float]]:
         return []
     with (folder / METRICS).open() as file:
         return [{name: float(value) for name, value in row.items() if value} for row in csv.DictReader(file)]
+
+
+def reward_shares(history: list[dict[str, float]]) -> dict[str, tuple[float, float]]:
+    """Each reward term that was on: its mean for a step, over the run, and its share of them all, signs aside."""
+    names = dict.fromkeys(name for row in history for name in row if name.startswith("reward_"))
+    means = {name: statistics.fmean(row[name] for row in history if name in row) for name in names}
+    total = sum(map(abs, means.values()))
+    return {name.removeprefix("reward_"): (mean, abs(mean) / total) for name, mean in means.items() if mean}

@@ -18,6 +18,8 @@ COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#0
 ALONG = "distance along the track (m)"
 CURVES = {
     "distance_m": "distance while exploring (m)",
+    "return": "return while exploring",
+    "inverse_loss": "inverse model's loss",
     "critic_loss": "critic's loss",
     "posterior_loss": "posterior's loss",
     "validation_score": "validation score",
@@ -72,7 +74,9 @@ def plot_stages(stages: Mapping[str, Groups], track: Track | None) -> Figure:
 def plot_curves(groups: Mapping[str, Sequence[History]]) -> Figure:
     """Each group's mean against the iteration, with its 95% interval if it has several runs."""
     figure = Figure(figsize=(11, 3.2), layout="constrained")
-    for axis, (name, title) in zip(figure.subplots(1, len(CURVES)), CURVES.items(), strict=True):
+    rows = [row for histories in groups.values() for history in histories for row in history]
+    curves = {name: title for name, title in CURVES.items() if any(row.get(name) for row in rows)} or CURVES
+    for axis, (name, title) in zip(figure.subplots(1, len(curves), squeeze=False)[0], curves.items(), strict=True):
         axis.set(title=title, xlabel="iteration")
         axis.xaxis.set_major_locator(MaxNLocator(5, integer=True))
         for number, histories in enumerate(groups.values()):

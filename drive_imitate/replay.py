@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,7 @@ from drive_imitate.codes import describe_code, parse_code
 from drive_imitate.config import ReplayConfig
 from drive_imitate.racing import race_on_server
 from drive_imitate.rollouts.driver import PolicyDriver, on_one_core
-from drive_imitate.run import Run
+from drive_imitate.run import WHOLE_LAPS, Run
 from drive_imitate.scenario import Eyes
 from feature_cache.encoder import load_encoder
 from recorder.console import count, say
@@ -24,18 +25,26 @@ from recorder.viewing.cockpit import Cockpit
 from recorder.viewing.film import Film, PlainFilm
 from recorder.viewing.saving import save_with_patience
 from recorder.viewing.window import has_screen, require_screen
+from torcs_sim.errors import DriveError
 
 
 @on_one_core()
 def replay_laps(config: ReplayConfig) -> list[dict[str, Any]]:
     """Drive a run's policy with the mean action, and return how each episode ended (the environment's last info)."""
     run = Run.open(config.run)
-    scenario = run.scenario_with(config.track, config.steps)
+    laps_well = run.scenario.mode == "lap" and run.scenario.simulator == "torcs"
+    if laps_well and not (config.laps or config.steps or config.record or config.scr):
+        config = replace(config, laps=1)
+    scenario, chase = run.scenario_for(config), config.camera == "chase"
     space, in_torcs = run.policy.codes, scenario.simulator == "torcs"
     codes = run.codes if config.code is None else [parse_code(config.code, space)]
     if config.scr:
         return race_on_server(run, codes[0], config)
-    has_window = scenario.simulator != "circles"
+    has_window = scenario.observe != "state"
+    if chase and not in_torcs:
+        raise DriveError(f"{scenario.simulator} has no chase camera: leave --camera out")
+    if config.video and not scenario.is_driving:
+        raise DriveError(f"{scenario.mode} is not filmed: leave --video out")
     if config.video:
         require_new(config.video, ".mp4")
     elif has_window and not config.record:
@@ -52,13 +61,13 @@ def replay_laps(config: ReplayConfig) -> list[dict[str, Any]]:
         film: Film | PlainFilm | None = None
         if config.video:
             film = (
-                stack.enter_context(contextlib.closing(Film(scenario.track or "")))
+                stack.enter_context(contextlib.closing(Film(scenario.track or "", chase)))
                 if in_torcs
                 else PlainFilm(scenario.dt_s)
             )
         seat = None
         if live:
-            cockpit = Cockpit("replay-laps", scenario.kind, shows_policy_frame=scenario.observe == "camera")
+            cockpit = Cockpit("replay-laps", scenario.kind, scenario.observe == "camera", chase)
             seat = CoDriver(stack.enter_context(contextlib.closing(cockpit)), run)
 
         endings = []
@@ -83,15 +92,24 @@ def replay_laps(config: ReplayConfig) -> list[dict[str, Any]]:
 
     for written in filter(None, (config.video, config.record)):
         say(f"Wrote {count(len(endings), 'episode')} to {written}")
+    if scenario.mode in ("turn", "pass"):
+        say(f"A {scenario.mode} run drives its own stretch. {WHOLE_LAPS}")
     say(f"Next: drive-imitate evaluate{f' {config.run}' if config.run else ''}")
     return endings
 
 
 def _describe_ending(driven: Drive) -> str:
     last = driven.infos[-1]
-    style = f", {last['style']}" if "style" in last else ""
+    if "distance_m" not in last:
+        return f"{driven.outcome} after {len(driven.actions)} steps, with a return of {sum(driven.rewards):.0f}"
+    details = [last["style"]] if "style" in last else []
+    details += [f"lap {lap} in {time_s:.2f} s" for lap, time_s in enumerate(last.get("lap_times_s", ()), 1)]
+    details += [f"{count(last['overtaken'], 'car')} overtaken"] if last.get("overtaken") else []
+    details += [f"damage {last['damage']}"] if "damage" in last else []
     seconds = len(driven.actions) * driven.layout.dt_s
-    return f"{driven.outcome.replace('_', ' ')} after {last['distance_m']:.0f} m in {seconds:.1f} s{style}"
+    return ", ".join(
+        [f"{driven.outcome.replace('_', ' ')} after {last['distance_m']:.0f} m in {seconds:.1f} s", *details]
+    )
 
 
 def _record(folder: DemoFolder, driven: Drive, mode: str, seat: CoDriver | None) -> Path:

@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,7 +13,7 @@ from drive_imitate.codes import describe_code
 from drive_imitate.config import TrainConfig
 from drive_imitate.describing import Telemetry, describe_paths
 from drive_imitate.learning.labeller import Labels
-from drive_imitate.metrics import read_metrics
+from drive_imitate.metrics import read_metrics, reward_shares
 from drive_imitate.pages import render_page
 from drive_imitate.plots import Groups, is_path, plot_curves, plot_paths, plot_stages, to_png
 from drive_imitate.rollouts.fleet import Fleet
@@ -95,9 +96,9 @@ class Report:
     def _film(self) -> None:
         """Drive each code and some blends of the kept policy, from one validation start."""
         run, config, kept = self.run, self._config, self.run.provenance["kept_iteration"]
-        if not run.scenario.can_drive or (self._filmed and self._filmed[0] == kept):
+        if not (run.scenario.can_drive and run.scenario.is_driving) or (self._filmed and self._filmed[0] == kept):
             return
-        scenario = run.scenario_with(None, min(run.scenario.steps, CLIP_STEPS))
+        scenario = replace(run.scenario, steps=min(run.scenario.steps, CLIP_STEPS))
         with Fleet(scenario, self._recipe, config.workers, films=True) as fleet:
             codes = [*run.codes, *run.policy.codes.blends()]
             driving = [fleet.drive(run.policy, [code], Purpose.VALIDATION, config.seed) for code in codes]
@@ -108,7 +109,9 @@ class Report:
         demonstrated = self._group(self._owners, self._telemetry)
         stages = {"demonstrations": demonstrated} if any(map(is_path, self._telemetry)) else {}
         stages |= {f"iteration {at}": self._stages[at] for at in self._iterations_to_show()}
-        if stages:
+        if run.scenario.more_tracks:  # one map cannot hold them
+            stages = {title: _unmapped(groups) for title, groups in stages.items()}
+        if stages and run.scenario.is_driving:
             figures["Paths by code"] = plot_stages(stages, self._road)
         if self._filmed:
             paths = {self._name(each.rollout.code): [each.telemetry] for each in self._filmed[1]}
@@ -117,7 +120,15 @@ class Report:
             figures["Training"] = plot_curves({"": [history]})
         pictures = {title: to_png(figure) for title, figure in figures.items()}
         cards = [self._card(number, *each) for number, each in enumerate(demonstrated.items())]
-        page = render_page(REPORT, run=run, config=self._config, training=training, cards=cards, pictures=pictures)
+        page = render_page(
+            REPORT,
+            run=run,
+            config=self._config,
+            training=training,
+            cards=cards,
+            pictures=pictures,
+            rewards=reward_shares(history),
+        )
         write_whole(run.folder / REPORT, page.encode())
 
     def _iterations_to_show(self) -> list[int]:
@@ -147,3 +158,9 @@ class Report:
 
     def _name(self, code: np.ndarray) -> str:
         return describe_code(code, self.run.policy.codes)
+
+
+def _unmapped(groups: Groups) -> Groups:
+    return {
+        name: [{key: path[key] for key in path if key != "x_m"} for path in paths] for name, paths in groups.items()
+    }

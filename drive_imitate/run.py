@@ -3,6 +3,7 @@
 import json
 import math
 import os
+import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from datetime import datetime
@@ -12,17 +13,20 @@ from typing import Any, NamedTuple
 import numpy as np
 from safetensors import SafetensorError
 
+from drive_imitate.config import DriveConfig
 from drive_imitate.demonstrations import Demonstrations
 from drive_imitate.learning.labeller import Labeller
 from drive_imitate.learning.paper_networks import PaperPolicy
 from drive_imitate.learning.policy import Policy
 from drive_imitate.learning.trajectory import Trajectory
-from drive_imitate.scenario import VECTOR_COLUMNS, Scenario
+from drive_imitate.scenario import Scenario
 from feature_cache.cache import FeatureCache
 from feature_cache.config import EncoderConfig, MachineConfig
 from feature_cache.recipe import Recipe, make_recipe
 from recorder.console import say
 from recorder.files import write_whole
+from torcs_sim import any_env
+from torcs_sim.env import MAX_STEPS
 from torcs_sim.errors import DriveError
 from torcs_sim.tasks import DEFAULT_CAR
 
@@ -30,14 +34,15 @@ FORMAT, VERSION = "drive-imitate-run", 1
 RUNS = Path("runs")
 DESCRIPTION, POLICY, POSTERIOR, CONFIG = "run.json", "policy.safetensors", "posterior.safetensors", "config.json"
 SCENARIO_KINDS: dict[str, Callable[[Any], Any]] = {
-    **dict.fromkeys(("mode", "observe", "simulator"), str),
+    **dict.fromkeys(("mode", "observe", "simulator", "opponents", "quality"), str),
     **dict.fromkeys(("track", "car"), lambda name: name and str(name)),
     **dict.fromkeys(("traffic", "steps"), int),
-    "columns": tuple,
+    **dict.fromkeys(("columns", "more_tracks", "own_actions"), lambda names: tuple(map(str, names))),
     "dt_s": float,
     "angles_deg": lambda angles: tuple(map(float, angles)),
 }
 ENCODER_KEYS = {"backbone", "resolution", "weights_sha256"}
+WHOLE_LAPS = "For whole laps, train on demonstrations from `record-demos --mode lap`"
 MAX_FILE_BYTES = 256 * 1024**2
 
 
@@ -108,7 +113,7 @@ class Run:
             scenario = Scenario(
                 **{name: SCENARIO_KINDS[name](value) for name, value in stored if name in SCENARIO_KINDS}
             )
-            known = VECTOR_COLUMNS[scenario.observe]
+            known = scenario.table_columns
             if len(scenario.columns) != len(policy.vector_mean) or not set(scenario.columns) <= set(known):
                 raise ValueError("its columns are not its policy's")
             encoder, distance_m = description["encoder"], description["median_distance_m"]
@@ -139,12 +144,24 @@ class Run:
         for code in self.unused_codes:
             say(f"Code {code} is unused: the posterior gives it none of the demonstrations")
 
-    def scenario_with(self, track: str | None, steps: int | None) -> Scenario:
+    def scenario_for(self, config: DriveConfig) -> Scenario:
         own = self.scenario
-        if track and own.simulator == "circles":
-            raise DriveError("circles are drawn on an empty plane: leave --track out")
-        place = {"track": track, "car": own.car or DEFAULT_CAR} if track else {}
-        return replace(own, steps=own.steps if steps is None else steps, **place)  # type: ignore[arg-type]
+        wanted = {name: getattr(config, name) for name in ("track", "traffic", "opponents", "laps")}
+        changes: dict[str, Any] = {name: value for name, value in wanted.items() if value is not None}
+        if changes and own.observe == "state":
+            raise DriveError(f"{own.mode} has no track or traffic: leave --{next(iter(changes))} out")
+        if config.laps and own.mode != "lap":
+            raise DriveError(f"a {own.mode} run knows only its own stretch. {WHOLE_LAPS}")
+        if (config.laps or config.opponents) and own.simulator != "torcs":
+            raise DriveError(f"{own.simulator} counts no laps and has no robots: leave --laps and --opponents out")
+        if config.env:
+            if own.is_driving:
+                raise DriveError(f"the run learnt {own.kind}: leave --env out")
+            changes["mode"] = any_env.register(config.env)
+        if config.track:
+            changes |= {"car": own.car or DEFAULT_CAR, "more_tracks": ()}
+        steps = MAX_STEPS if config.laps else own.steps
+        return replace(own, steps=steps if config.steps is None else config.steps, **changes)
 
     def recipe_on(self, machine: MachineConfig) -> Recipe | None:
         """The run's encoder at the precision that suits this machine. Only the ResNet's weights must be the same."""
@@ -162,10 +179,15 @@ class Run:
         self, paths: Sequence[Path], machine: MachineConfig, cache: Path | None
     ) -> tuple[Demonstrations, Iterator[Trajectory]]:
         """Demonstrations of this run's task, and each one as its networks see it."""
-        demonstrations, features = Demonstrations.of_scenario(paths, self.scenario), None
+        demonstrations, features = Demonstrations.of_scenario(paths, self.scenario, *self._needs()), None
         if recipe := self.recipe_on(machine):
             features = FeatureCache(recipe, cache or self.sources.cache, machine.workers)
         return demonstrations, demonstrations.trajectories(features, isinstance(self.policy, PaperPolicy))
+
+    def _needs(self) -> tuple[bool, bool]:
+        """Whether the posterior reads vectors, and whether it reads actions."""
+        assert self.labeller
+        return self.labeller.view.with_vector, self.labeller.change_gain is None
 
 
 def new_run_folder(wanted: Path | None, mode: str, parent: Path = RUNS) -> Path:
@@ -174,7 +196,7 @@ def new_run_folder(wanted: Path | None, mode: str, parent: Path = RUNS) -> Path:
         require_unused(wanted)
         wanted.mkdir(parents=True, exist_ok=True)
         return wanted
-    name, copy = f"{mode}-{datetime.now():%Y%m%d-%H%M%S}", 1
+    name, copy = f"{re.sub(r'[^A-Za-z0-9-]', '_', mode)[:40]}-{datetime.now():%Y%m%d-%H%M%S}", 1
     while True:
         try:
             (folder := parent / (name if copy == 1 else f"{name}-{copy}")).mkdir(parents=True)

@@ -8,8 +8,9 @@ import numpy as np
 
 from drive_imitate.learning.trajectory import PICTURE_SHAPE
 from feature_cache.encoder import Encoder
+from recorder.console import count
 from recorder.folder import TaskKind
-from torcs_sim import circles, sensors
+from torcs_sim import any_env, circles, sensors
 from torcs_sim.env import ACTION_UNITS, AUX_UNITS, Observation, TorcsEnv
 from torcs_sim.errors import DriveError, require_known
 from torcs_sim.race import STEP_S
@@ -30,7 +31,7 @@ NO_FEATURES = np.zeros((0, 0, 0), np.float16)
 
 @dataclass(frozen=True)
 class Scenario:
-    mode: str
+    mode: str  # or a Gymnasium environment's id
     track: str | None  # None for circles, and for data from a simulator that is not here
     car: str | None
     traffic: int
@@ -40,13 +41,22 @@ class Scenario:
     simulator: str = "torcs"
     dt_s: float = STEP_S
     angles_deg: tuple[float, ...] = sensors.ANGLES_DEG
+    opponents: str = "scripted"
+    quality: str = "fast"
+    more_tracks: tuple[str, ...] = ()  # each episode takes one of these or `track`
+    laps: int | None = None  # if given, these end an episode before its steps do
+    own_actions: tuple[str, ...] = ()  # the columns of a Gymnasium environment's
 
     def __str__(self) -> str:
-        return f"{self.kind}, for {self.steps} steps, by the {self.observe}"
+        more = f", and on {', '.join(self.more_tracks)}" if self.more_tracks else ""
+        length = count(self.laps, "lap") if self.laps else f"{self.steps} steps"
+        return f"{self.kind}{more}, for {length}, by the {self.observe}"
 
     @property
     def kind(self) -> TaskKind:
-        return TaskKind(self.mode, self.dt_s, self.track, self.car, self.traffic, self.simulator)
+        return TaskKind(
+            self.mode, self.dt_s, self.track, self.car, self.traffic, self.simulator, self.opponents, self.quality
+        )
 
     @property
     def table(self) -> str:
@@ -54,7 +64,17 @@ class Scenario:
 
     @property
     def action_columns(self) -> tuple[str, ...]:
-        return tuple(circles.ACTION_UNITS if self.simulator == "circles" else ACTION_UNITS)
+        return self.own_actions or tuple(circles.ACTION_UNITS if self.simulator == "circles" else ACTION_UNITS)
+
+    @property
+    def table_columns(self) -> tuple[str, ...]:
+        """All that the environment puts in the table."""
+        return TABLE_COLUMNS[self.table] if self.is_driving else self.columns
+
+    @property
+    def is_driving(self) -> bool:
+        """Whether it has paths to draw and to measure in metres, as only our own environments have."""
+        return self.simulator != any_env.SIMULATOR
 
     @property
     def styles(self) -> tuple[str, ...]:
@@ -68,11 +88,13 @@ class Scenario:
 
     @property
     def can_drive(self) -> bool:
-        return self.simulator == "circles" or bool(self.track and self.car)
+        return self.observe == "state" or bool(self.track and self.car)
 
     def make_env(self, observe: str | None = None) -> Any:
-        """`observe="both"` always gives frames."""
-        require_known("simulator", self.simulator, ("torcs", "circles", gym_torcs.SIMULATOR))
+        """`observe="both"` gives frames, wherever there is driving."""
+        require_known("simulator", self.simulator, ("torcs", "circles", gym_torcs.SIMULATOR, any_env.SIMULATOR))
+        if not self.is_driving:
+            return self._make_any_env()
         if self.simulator == "circles":
             return circles.CirclesEnv(self.steps, draws=observe == "both")
         if not (self.track and self.car):
@@ -81,17 +103,30 @@ class Scenario:
             )
         if self.dt_s != (dt_s := STEP_S if self.simulator == "torcs" else gym_torcs.STEP_S):
             raise DriveError(f"the task is {self.kind}, but a step there is {dt_s} s: record or import it again")
-        settings = self.mode, self.track, self.car, self.traffic, self.steps, observe or self.observe
+        settings = self.car, self.traffic, self.steps, observe or self.observe
         if self.simulator == "torcs":
-            return TorcsEnv(*settings, angles_deg=self.angles_deg)
-        return gym_torcs.GymTorcsEnv(*settings)
+            tracks = self.track, *self.more_tracks
+            return TorcsEnv(
+                self.mode, tracks, *settings, None, self.angles_deg, self.opponents, self.laps, self.quality
+            )
+        return gym_torcs.GymTorcsEnv(self.mode, self.track, *settings)
 
     def road(self) -> Track | None:
-        """The track's shape, if it is known. This also finds out whether the game can be started."""
+        """The track's shape, if there is just one. This also finds out whether the game can be started."""
         if not self.can_drive:
             return None
         with self.make_env("sensors") as env:
-            return env.race.track if isinstance(env, TorcsEnv) else None
+            return env.race.track if isinstance(env, TorcsEnv) and not self.more_tracks else None
+
+    def _make_any_env(self) -> any_env.AnyEnv:
+        env = any_env.AnyEnv(self.mode, self.steps)
+        for table, ours in ("state", self.columns), ("actions", self.own_actions):
+            if ours and len(ours) != len(theirs := env.layout.units[table]):
+                raise DriveError(
+                    f"{self.mode} has {len(theirs)} numbers in its {table}, but the demonstrations have {len(ours)}: "
+                    "name the environment that they were made in"
+                )
+        return env
 
 
 class Eyes:
@@ -99,7 +134,7 @@ class Eyes:
 
     def __init__(self, scenario: Scenario, encoder: Encoder | None) -> None:
         self._encoder, self._table = encoder, scenario.table
-        self._columns = np.array([TABLE_COLUMNS[self._table].index(name) for name in scenario.columns], int)
+        self._columns = np.array([scenario.table_columns.index(name) for name in scenario.columns], int)
 
     def __call__(self, observation: Observation) -> tuple[np.ndarray, np.ndarray]:
         features = self._encoder(observation["frame"]) if self._encoder else NO_FEATURES

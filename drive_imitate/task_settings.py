@@ -1,44 +1,56 @@
 """The few things that the learner, which knows no task, must be told about each."""
 
+import numpy as np
 from gymnasium.spaces import Box
 
-from drive_imitate.config import TrainConfig
-from drive_imitate.learning.policy import Interface
+from drive_imitate.config import LearningConfig, TrainConfig
+from drive_imitate.learning.policy import Guess, Interface
 from drive_imitate.learning.tuning import Tuning, paper_tuning
 from drive_imitate.scenario import Scenario
+from torcs_sim import any_env
 from torcs_sim.env import PAST_ACTION_UNITS, action_space
 
-ENV_STEPS = {"turn": 6_000, "pass": 12_000}
-OTHER_ENV_STEPS = 18_000
+ENV_STEPS = {"turn": 6_000, "pass": 12_000, "lap": 36_000}
+OTHER_ENV_STEPS, ANY_ENV_STEPS = 18_000, 72_000
+FEWEST_WATCHING_STEPS = 24_000  # without actions, the clone too has to be paid for in driving
 EXPLORATION = (0.03, 0.12, 0.02)  # the accelerator acts slowly, so only large changes show in the reward
 ECHOES = (*PAST_ACTION_UNITS, "velocity_y", "velocity_z")  # of the last actions; the sideslip follows the steering
 LOOKAHEAD_S = 0.3
 PASS_EXPLORATION = (0.015, 0.12, 0.02)  # on a straight, all the steering is smaller than a corner's noise
 PAPER_EXPLORATION = (0.06, 0.03, 0.03)
-CIRCLES_EXPLORATION = (0.15, 0.15)
+ANY_EXPLORATION = 0.15  # of half an action's range
+ANY_DISCOUNT = 0.99  # their steps are mostly far shorter than 0.1 s
 PAPER_REWARDS = {"turn": (1.2, 0.2), "pass": (2.0, 0.1)}  # for staying alive, and the critic's weight
+DRIVING_ACTIONS, DRIVING_SPEED = Guess((0, 0.3, 0), (0.07, 0.25, 0.06)), Guess((25,), (8,))
 
 
-def env_steps_for(scenario: Scenario, config: TrainConfig) -> int:
-    return config.env_steps or ENV_STEPS.get(scenario.mode, OTHER_ENV_STEPS)
+def env_steps_for(scenario: Scenario, config: LearningConfig) -> int:
+    own = ANY_ENV_STEPS if scenario.simulator == any_env.SIMULATOR else ENV_STEPS.get(scenario.mode, OTHER_ENV_STEPS)
+    return config.env_steps or (own if config.reads_actions else max(own, FEWEST_WATCHING_STEPS))
 
 
 def interface_for(scenario: Scenario, config: TrainConfig) -> Interface:
-    if scenario.simulator == "circles":
-        return Interface(Box(-1, 1, (2,)), CIRCLES_EXPLORATION, [])
+    if scenario.observe == "state":
+        with scenario.make_env() as env:
+            return _any_interface(env.action_space)
     hidden = [index for index, name in enumerate(scenario.columns) if name in ECHOES and not config.past_actions]
-    actions = action_space()
     if config.preset == "paper":
-        return Interface(actions, PAPER_EXPLORATION, hidden)
-    return Interface(
-        actions,
-        PASS_EXPLORATION if scenario.mode == "pass" else EXPLORATION,
-        hidden,
-        max(1, int(LOOKAHEAD_S / scenario.dt_s + 0.01)),
-    )
+        return Interface(action_space(), PAPER_EXPLORATION, hidden, 1, DRIVING_ACTIONS, DRIVING_SPEED)
+    exploration = PASS_EXPLORATION if scenario.mode == "pass" else EXPLORATION
+    lookahead_steps = max(1, int(LOOKAHEAD_S / scenario.dt_s + 0.01))
+    return Interface(action_space(), exploration, hidden, lookahead_steps, DRIVING_ACTIONS, DRIVING_SPEED)
 
 
 def tuning_for(scenario: Scenario, config: TrainConfig) -> Tuning:
     if config.preset == "paper":
         return paper_tuning(*PAPER_REWARDS.get(scenario.mode, PAPER_REWARDS["pass"]))
-    return Tuning()
+    return Tuning(discount=ANY_DISCOUNT) if scenario.simulator == any_env.SIMULATOR else Tuning()
+
+
+def _any_interface(actions: Box) -> Interface:
+    bounded = actions.bounded_below & actions.bounded_above
+    low, high = np.where(bounded, actions.low, -1).astype(float), np.where(bounded, actions.high, 1).astype(float)
+    reach = np.maximum(high - low, 1e-6) / 2
+    return Interface(
+        actions, (ANY_EXPLORATION * reach).tolist(), [], 1, Guess((low + reach).tolist(), (reach / 2).tolist())
+    )

@@ -8,7 +8,6 @@ import torch
 from torch import Tensor, nn
 
 from drive_imitate.run import Run
-from drive_imitate.scenario import TABLE_COLUMNS
 from feature_cache.config import MachineConfig
 from feature_cache.export import to_onnx
 from feature_cache.recipe import INPUT_SIZES, Recipe
@@ -24,9 +23,9 @@ class WholePolicy(nn.Module):
         self.policy, self.resnet = run.policy, FrozenResNet(recipe) if recipe else None
         self._shrink = ROAD_CAMERA.shape[0] // INPUT_SIZES[recipe.resolution][0] if recipe else 1
         table = run.scenario.table
-        self._columns = torch.tensor([TABLE_COLUMNS[table].index(name) for name in run.scenario.columns])
+        self._columns = torch.tensor([run.scenario.table_columns.index(name) for name in run.scenario.columns])
         self.examples = {"frame": torch.zeros(2, *ROAD_CAMERA.shape, dtype=torch.uint8)} if recipe else {}
-        self.examples[table] = torch.zeros(2, len(TABLE_COLUMNS[table]))
+        self.examples[table] = torch.zeros(2, len(run.scenario.table_columns))
         self.examples |= {"code": torch.zeros(2, run.policy.code_size)} if run.policy.code_size else {}
 
     def forward(self, *inputs: Tensor) -> Tensor:
@@ -46,7 +45,7 @@ def to_model(run: Run, weights: Path | None) -> onnx.ModelProto:
     whole = WholePolicy(run, run.recipe_on(MachineConfig(device="cpu", precision="fp32", weights=weights)))
     model, scenario = onnx.load_from_string(to_onnx(whole, whole.examples, "action", batched=True)), run.scenario
     about = {"task": str(scenario), "dt_s": scenario.dt_s, "action": scenario.action_columns}
-    about |= {scenario.table: TABLE_COLUMNS[scenario.table], "codes": run.codes.tolist()}
+    about |= {scenario.table: scenario.table_columns, "codes": run.codes.tolist()}
     about |= {"angles_deg": scenario.angles_deg} if scenario.observe == "sensors" else {}
     onnx.helper.set_model_props(model, {name: json.dumps(value) for name, value in about.items()})
     return model

@@ -2,14 +2,15 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
 
-from tyro.conf import Positional, UseAppendAction
+from tyro.conf import Positional, UseAppendAction, arg
 
 from recorder.cli import refuse, require_choices, require_range, run
 
 MAX_SEED = 2**32 - 1
 MAX_WORKERS = 256
+MIN_CROP_PIXELS = 16
 
 
 @dataclass(frozen=True)
@@ -19,9 +20,9 @@ class RecordConfig:
     mode: Literal["turn", "pass", "lap", "circles"] | None = None
     """One corner, overtaking one car, laps in traffic, or the InfoGAIL paper's three circles, which a script draws.
     turn if not given, or lap for gym-torcs."""
-    driver: Literal["human", "scripted", "keys", "graded"] = "human"
+    driver: Annotated[str, arg(metavar="{human,scripted,keys,graded,robot:NAME}")] = "human"
     """You, in a window. Or, without one, a script: smooth, tapping keys late as a person does, or (graded) taking
-    a turn on any line from the outside to the inside."""
+    a turn on any line from the outside to the inside. Or one of the game's robots, such as robot:bt."""
     episodes: int | None = None
     """How many to add. The mode's own number: 80; 20 for lap; 60 for circles."""
     steps: int | None = None
@@ -40,6 +41,8 @@ class RecordConfig:
     """Games that a script drives at once; one for each core if not given."""
     sim: Literal["torcs", "gym-torcs"] = "torcs"
     """The stock game; or the gym-torcs package and the `torcs` on the PATH."""
+    opponents: Annotated[str, arg(metavar="{scripted,robot:NAME}")] = "scripted"
+    """Who drives the other cars: a script that keeps its lane, or a robot that races as in the game."""
 
     def __post_init__(self) -> None:
         require_choices(self)
@@ -76,8 +79,8 @@ class ImportConfig:
     """Turn other programs' recordings into demonstrations. It recognises the format itself."""
 
     source: Positional[Path]
-    """SCR clients' CSV logs, Udacity's driving_log.csv, DonkeyCar tubs, InfoGAIL's demo.npz or a Minari dataset; or a
-    folder that holds any one kind."""
+    """SCR clients' CSV logs, Udacity's driving_log.csv, DonkeyCar tubs, InfoGAIL's demo.npz, a Minari dataset or a
+    screen recording; or a folder that holds any one kind."""
     out: Path | None = None
     """The folder to add to; demos/ and the source's name if not given."""
     mode: Literal["turn", "pass", "lap"] | None = None
@@ -97,6 +100,10 @@ class ImportConfig:
     steps: int | None = None
     """Steps in each episode that a long log is cut into; the mode's own number if not given. For demo.npz, how many
     frames each of its episodes has; 100 if not given."""
+    crop: Annotated[tuple[int, ...], arg(metavar="LEFT TOP WIDTH HEIGHT")] = ()
+    """The part of a video that shows the road view, in pixels."""
+    time: UseAppendAction[tuple[str, ...]] = ()
+    """A stretch of a video to take, such as 90-130 or 1:30-2:10. Repeat it; the whole video if not given."""
     workers: int | None = None
     """Episodes to convert at once; one for each core if not given."""
 
@@ -105,6 +112,8 @@ class ImportConfig:
         require_range(self, row_s=(0.001, 0.5), steps=(2, 20_000), workers=(1, MAX_WORKERS))
         if not all(abs(angle) <= 180 for angle in self.angles):
             refuse("--angles must be from -180 to 180 degrees")
+        if self.crop and (len(self.crop) != 4 or min(self.crop) < 0 or min(self.crop[2:]) < MIN_CROP_PIXELS):
+            refuse(f"--crop takes LEFT TOP WIDTH HEIGHT in pixels, with each side at least {MIN_CROP_PIXELS}")
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ from recorder.episode import Episode
 from recorder.episode_file import naming, read_bytes, read_episode, to_bytes
 from recorder.files import locked, require_writable, write_locked
 from torcs_sim.errors import DriveError
+from torcs_sim.install import ROBOT
 
 DEMOS = Path("demos")
 DISCARDED = "discarded"
@@ -47,14 +48,21 @@ class TaskKind(NamedTuple):
     car: str | None
     traffic: int = 0
     simulator: str = "torcs"
+    opponents: str = "scripted"
+    quality: str = "fast"  # of the picture
 
     def matches(self, other: "TaskKind") -> bool:
-        return self._replace(traffic=0) == other._replace(traffic=0)
+        """Laps are laps on any track, while a turn or a pass belongs to its place."""
+        anywhere = self.mode == "lap" and self.track and other.track
+        return self == other._replace(
+            traffic=self.traffic, opponents=self.opponents, track=self.track if anywhere else other.track
+        )
 
     def __str__(self) -> str:
         place = f" on {self.track} in {self.car}" if self.track else ""
         through = "" if self.simulator in ("torcs", self.mode) else f" through {self.simulator}"
-        return f"{self.mode}{place}{through} with steps of {self.dt_s} s"
+        filmed = ", at full picture quality" if self.quality == "full" else ""
+        return f"{self.mode}{place}{through} with steps of {self.dt_s} s{filmed}"
 
 
 def task_of(episode: Episode) -> TaskKind:
@@ -65,7 +73,9 @@ def task_of(episode: Episode) -> TaskKind:
             int(setup.get("traffic", len(setup.get("starts", [])[1:]))),
             setup.get("simulator", "torcs"),
         )
-        return TaskKind(episode.mode, round(episode.dt_s, 6), track, car, traffic, str(simulator))
+        robots = [f"{ROBOT}{start['robot']}" for start in setup.get("starts", []) if "robot" in start]
+        rest = str(simulator), next(iter(robots), "scripted"), str(setup.get("quality", "fast"))
+        return TaskKind(episode.mode, round(episode.dt_s, 6), track, car, traffic, *rest)
     except (ValueError, TypeError, AttributeError):
         raise DriveError("its setup is not the JSON that it should be") from None
 
@@ -80,7 +90,8 @@ def common_task(episodes: Mapping[Path, Episode], doing: str) -> TaskKind:
     for path, task in tasks.items():
         if not task.matches(first):
             raise DriveError(f"{first_path} is {first}, but {path} is {task}: {doing} one kind at a time")
-    return first._replace(traffic=statistics.mode(task.traffic for task in tasks.values()))
+    traffic, opponents = statistics.mode((task.traffic, task.opponents) for task in tasks.values())
+    return first._replace(traffic=traffic, opponents=opponents)
 
 
 def _folders(root: Path) -> list[Path]:

@@ -18,10 +18,12 @@ from recorder.folder import DEMOS, DemoFolder, TaskKind, episodes_in
 from recorder.loop import Driver, drive
 from recorder.seeds import Purpose, episode_seeds
 from recorder.workers import Workers
+from torcs_sim import any_env
 from torcs_sim.circles import CircleDriver, CirclesEnv
-from torcs_sim.drivers import DRIVERS
+from torcs_sim.drivers import DRIVERS, RobotDriver
 from torcs_sim.env import TorcsEnv
 from torcs_sim.errors import DriveError, require_known
+from torcs_sim.install import ROBOT
 from torcs_sim.race import STEP_S
 from torcs_sim.scr import gym_torcs
 from torcs_sim.scr.remote import SensorDriver
@@ -45,13 +47,15 @@ def record_demos(config: RecordConfig) -> list[Path]:
     if mode == "circles" and config.driver == "human":
         say("Circles have no window, so a script draws them")
         config = replace(config, driver="scripted")
+    if config.opponents != RecordConfig.opponents and (mode == "circles" or config.sim != "torcs"):
+        raise DriveError("robots drive only in the stock game: leave --opponents out")
     stage = (_gym_torcs if config.sim == "gym-torcs" else _circles if mode == "circles" else _torcs)(mode, config)
     if config.driver == "human":
         from recorder.viewing.window import require_screen  # only a person needs pygame
 
         require_screen("add --driver scripted")
     else:
-        require_known(f"{mode} driver", config.driver, stage.scripts)
+        require_known(f"{mode} driver", config.driver, ["human", *stage.scripts])
     episodes = config.episodes or stage.episodes
     seed = secrets.randbelow(MAX_SEED) if config.seed is None else config.seed
     folder = DemoFolder(config.out or DEMOS / mode)
@@ -77,12 +81,31 @@ def record_demos(config: RecordConfig) -> list[Path]:
     return paths
 
 
+def record_policy(
+    env: str, policy: Callable[[np.ndarray], Any], episodes: int, out: Path, seed: int = 0, actions: bool = True
+) -> list[Path]:
+    """Add episodes of any Gymnasium environment with Box spaces. `policy` gets the observation, flattened."""
+    folder, paths = DemoFolder(Path(out)), []
+    with any_env.AnyEnv(env_id := any_env.register(env)) as game:
+        folder.prepare(TaskKind(env_id, round(game.layout.dt_s, 6), None, None, simulator=any_env.SIMULATOR))
+        for _ in with_progress(range(episodes), "Recording", episodes):
+            start, _ = episode_seeds(Purpose.RECORDING, seed, 0, folder.next_number())
+            episode = drive(game, lambda seen: np.ravel(policy(seen["state"])), start).to_episode(env_id, "scripted")
+            paths.append(folder.add(episode if actions else replace(episode, actions=None)))
+    return paths
+
+
 def _torcs(mode: str, config: RecordConfig) -> Stage:
-    make_env = partial(TorcsEnv, mode, config.track, config.car, config.traffic, config.steps)
+    make_env = partial(
+        TorcsEnv, mode, config.track, config.car, config.traffic, config.steps, opponents=config.opponents
+    )
     with make_env(observe="sensors") as env:  # find mistakes in the settings before making the folder
         env.reset(seed=0)
         kind = TaskKind(mode, STEP_S, env.race.track.name, config.car)
-    scripts = {name: script for name, script in DRIVERS.items() if name != "graded" or mode == "turn"}
+    scripts: dict[str, Any] = {name: script for name, script in DRIVERS.items() if name != "graded" or mode == "turn"}
+    if config.driver.startswith(ROBOT):
+        env.race.install.require_robot(robot := config.driver.removeprefix(ROBOT), config.car)
+        scripts[config.driver] = partial(RobotDriver, robot)
     return Stage(kind, make_env, scripts, env.styles, env.task.default_episodes)
 
 

@@ -19,7 +19,7 @@ WEIGHTS = RESULTS / "hopper-expert.safetensors"
 GOOD_RETURN, CHECK_EVERY_STEPS = 3200, 40_960
 
 
-def expert() -> Callable[[dict], np.ndarray]:
+def expert() -> Callable[[np.ndarray], np.ndarray]:
     """Its mean action. It is trained the first time."""
     if not WEIGHTS.exists():
         write_whole(WEIGHTS, safetensors.numpy.save(_train()))
@@ -28,8 +28,8 @@ def expert() -> Callable[[dict], np.ndarray]:
     def layer(name: str, inputs: np.ndarray) -> np.ndarray:
         return weights[f"{name}.weight"] @ inputs + weights[f"{name}.bias"]
 
-    def act(observation: dict) -> np.ndarray:
-        hidden = ((observation["state"] - weights["mean"]) / weights["std"]).clip(-10, 10)
+    def act(observation: np.ndarray) -> np.ndarray:
+        hidden = ((observation - weights["mean"]) / weights["std"]).clip(-10, 10)
         for index in (0, 2):
             hidden = np.tanh(layer(f"mlp_extractor.policy_net.{index}", hidden))
         return layer("action_net", hidden)

@@ -12,10 +12,14 @@ from torcs_sim.engine.protocol import CarState
 from torcs_sim.env import Observation, TorcsEnv
 from torcs_sim.keyboard import Keys, smooth_keys
 from torcs_sim.race import STEP_S
-from torcs_sim.tasks import Pass, Turn
+from torcs_sim.tasks import Lap, Pass, Turn
 
 NOISE_MEMORY_S = 0.5
 NOISE_STD = np.array([0.02, 0.04, 0.0])
+LAP_STEERING = {"preview_s": 0.8, "lead_s": 0.22, "understeer": 2e-4}
+LAP_FOLLOWING = {"lane_m": 3.0, "room_m": 7.0}
+LAP_BEND_GAIN = 1.17  # over a speed that is safe for any car
+LAP_EDGE_M, LAP_CLEARANCE_M = 0.7, LANE_WIDTH_M + 1.3  # the room that it leaves itself at that pace
 _ONE_OR_NEITHER = (False, False), (True, False), (False, True)
 KEY_CHOICES = [Keys(*hand, *foot) for hand, foot in itertools.product(_ONE_OR_NEITHER, repeat=2)]
 
@@ -50,8 +54,11 @@ class ScriptedDriver:
         drift_m = self._drift_mps * STEP_S
         self._line_m += max(-drift_m, min(drift_m, line_m - self._line_m))
         bend_mps = (0.92 + 0.12 * self._pace) * race.track.safe_speed_mps(car.along_m + 0.3 * car.speed_mps)
+        steering = {"preview_s": self.preview_s}
+        if isinstance(self._task, Lap):
+            bend_mps, steering = LAP_BEND_GAIN * bend_mps, LAP_STEERING
         speed_mps = min([cruise_mps, bend_mps, *(self._speed_behind_mps(other, line_m) for other in race.cars[1:])])
-        steer = autopilot.steer_to_line(race.track, car, race.specs[0], self._line_m, self.preview_s)
+        steer = autopilot.steer_to_line(race.track, car, race.specs[0], self._line_m, **steering)
         return np.array([steer, *autopilot.pedals_for(car, speed_mps)])
 
     def _plan(self) -> tuple[float, float]:
@@ -63,7 +70,7 @@ class ScriptedDriver:
             beside_m = (3.0 + 1.2 * self._width) * (1 if self._style == "left" else -1)
             line_m = race.cars[1].offset_m + (beside_m if race.lead_m(1) < self._return_lead_m else 0)
             return max(-task.max_offset_m, min(task.max_offset_m, line_m)), 21.5 + 3.5 * self._pace
-        return self._free_line_m(task.max_offset_m * (self._width - 0.5) / 2), 28 + 6 * self._pace
+        return self._free_line_m(task.max_offset_m * (self._width - 0.5) / 2), 42 + 4 * self._pace
 
     def _inwards_m(self) -> float:
         """Its line in a turn."""
@@ -72,21 +79,24 @@ class ScriptedDriver:
     def _free_line_m(self, wanted_m: float) -> float:
         """The line nearest to `wanted_m` that clears the cars about to be reached, without crossing those alongside."""
         race, car = self._race, self._race.cars[0]
-        lines_m = np.linspace(-self._task.max_offset_m, self._task.max_offset_m, 21)
+        lines_m = np.linspace(-1, 1, 21) * (self._task.max_offset_m - LAP_EDGE_M)
         cost = 0.2 * abs(lines_m - wanted_m) + 0.15 * abs(lines_m - car.offset_m)
         for other in race.cars[1:]:
             gap_m = race.track.gap_m(car.along_m, other.along_m)
             if abs(gap_m) < 2 * CAR_LENGTH_M:
                 away_m = (lines_m - other.offset_m) * math.copysign(1, car.offset_m - other.offset_m)
-                cost += 100 * np.maximum(0, LANE_WIDTH_M + 0.8 - away_m)
-            elif 0 < gap_m < max(25, 4 * (car.speed_mps - other.speed_mps)):
-                cost += 10 * np.maximum(0, LANE_WIDTH_M + 0.8 - abs(lines_m - other.offset_m)) / (1 + gap_m / 20)
+                cost += 100 * np.maximum(0, LAP_CLEARANCE_M - away_m)
+            elif 0 < gap_m < max(35, 4 * (car.speed_mps - other.speed_mps)):
+                cost += 10 * np.maximum(0, LAP_CLEARANCE_M - abs(lines_m - other.offset_m)) / (1 + gap_m / 20)
         return float(lines_m[cost.argmin()])
 
     def _speed_behind_mps(self, other: CarState, line_m: float) -> float:
         """Follow a car that blocks the line. Close in on one that it is steering clear of, the faster the clearer."""
         race, car = self._race, self._race.cars[0]
         clearing_mps = 0 if abs(other.offset_m - line_m) < LANE_WIDTH_M else 3 * abs(other.offset_m - car.offset_m)
+        if isinstance(self._task, Lap):  # at that pace, the last few metres leave no time to get clear
+            clearing_mps *= np.interp(race.track.gap_m(car.along_m, other.along_m), (10, 20), (0, 1))
+            return autopilot.following_speed_mps(race.track, car, [other], **LAP_FOLLOWING) + clearing_mps
         return autopilot.following_speed_mps(race.track, car, [other]) + clearing_mps
 
 

@@ -39,18 +39,18 @@ class Setup(NamedTuple):
     def from_json(cls, text: str) -> "Setup":
         try:
             fields = json.loads(text)
-            starts = [
-                Start(str(start["car"]), *(float(start[name]) for name in Start._fields[1:-1]))._replace(
-                    robot=str(start.get("robot", ""))
-                )
-                for start in fields["starts"]
-            ]
+            starts = [_start_of(start) for start in fields["starts"]]
             setup = cls(str(fields["track"]), starts)
         except (ValueError, KeyError, TypeError) as error:
             raise DriveError(f"the setup lacks a track or the cars' starts ({error!r})") from None
         if not 1 <= len(starts) <= MAX_CARS:
             raise DriveError(f"a setup holds 1 to {MAX_CARS} cars, not {len(starts)}")
         return setup
+
+
+def _start_of(stored: dict) -> Start:
+    along_m, offset_m, speed_mps, cruise_mps = (float(stored[name]) for name in Start._fields[1:5])
+    return Start(str(stored["car"]), along_m, offset_m, speed_mps, cruise_mps, str(stored.get("robot", "")))
 
 
 class Race:

@@ -125,6 +125,7 @@ class Lap(Task):
     """The whole track, from anywhere, among slower cars."""
 
     default_track, default_traffic, default_episodes, default_steps = "g-track-1", 6, 20, 500
+    traffic_mps = 24, 30  # a car shows in the picture from about 30 m, so a far slower one could not be avoided
 
     def starts(self, rng: np.random.Generator, car: str, traffic: int) -> list[Start]:
         along_m, offset_m = rng.uniform(0, self.track.length_m), self.max_offset_m * rng.uniform(-0.7, 0.7)

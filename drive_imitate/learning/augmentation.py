@@ -6,8 +6,16 @@ from drive_imitate.config import LearningConfig
 from drive_imitate.learning.trajectory import Rollout
 
 
-def augmentation(rollout: Rollout, config: LearningConfig) -> np.ndarray:
-    """The extra reward of each step. In TORCS the environment's own reward is the metres gained."""
-    rewards = config.reward_alive + config.reward_speed * rollout.rewards
-    rewards[-1] -= {"collision": config.reward_collision, "off_road": config.reward_off_road}.get(rollout.outcome, 0)
-    return rewards
+def augmentation(rollout: Rollout, config: LearningConfig) -> dict[str, np.ndarray]:
+    """Each extra reward, for each step. In TORCS the environment's own reward is the metres gained."""
+    is_last = (np.arange(len(rollout)) == len(rollout) - 1).astype(np.float32)
+    return {
+        "alive": np.full(len(rollout), config.reward_alive, np.float32),
+        "speed": config.reward_speed * rollout.rewards,
+        "collision": -config.reward_collision * (rollout.outcome == "collision") * is_last,
+        "off_road": -config.reward_off_road * (rollout.outcome == "off_road") * is_last,
+    }
+
+
+def extra_reward(rollout: Rollout, config: LearningConfig) -> np.ndarray:
+    return np.sum(list(augmentation(rollout, config).values()), 0)

@@ -9,7 +9,6 @@ from torch import Tensor, nn
 
 from drive_imitate.learning.experience import Experience, Learner
 
-DISCOUNT = 0.95
 ROUNDS, UPDATES = 2, 25
 
 
@@ -23,15 +22,17 @@ def gae(rewards: np.ndarray, values: np.ndarray, terminated: bool, discount: flo
 class Baseline(Learner):
     """The value of a state under a code."""
 
-    def __init__(self, network: nn.Module, device: torch.device, gae_lambda: float) -> None:
+    name = "baseline"
+
+    def __init__(self, network: nn.Module, device: torch.device, discount: float, gae_lambda: float) -> None:
         super().__init__(network, device)
-        self._gae_lambda, self._mean, self._scale = gae_lambda, 0.0, 1.0
+        self._discount, self._gae_lambda, self._mean, self._scale = discount, gae_lambda, 0.0, 1.0
 
     def update(self, episodes: Sequence[Experience], rewards: Sequence[Tensor]) -> float:
         """Fit the returns under today's rewards, which move as the critic learns. Return the last mean loss."""
         every_reward = torch.cat(list(rewards))
-        self._mean = every_reward.mean().item() / (1 - DISCOUNT)
-        self._scale = (every_reward.std(correction=0).item() + 0.1) / (1 - DISCOUNT)
+        self._mean = every_reward.mean().item() / (1 - self._discount)
+        self._scale = (every_reward.std(correction=0).item() + 0.1) / (1 - self._discount)
         inputs = torch.cat([episode.states[:-1] for episode in episodes])
         for _ in range(ROUNDS):
             values, advantages = self._assess(episodes, rewards)
@@ -46,7 +47,7 @@ class Baseline(Learner):
         """The value and the advantage of every step."""
         values = [self._values(episode.states) for episode in episodes]
         advantages = [
-            gae(reward.cpu().numpy(), value.cpu().numpy(), episode.terminated, DISCOUNT, self._gae_lambda)
+            gae(reward.cpu().numpy(), value.cpu().numpy(), episode.terminated, self._discount, self._gae_lambda)
             for episode, reward, value in zip(episodes, rewards, values, strict=True)
         ]
         return torch.cat([each[:-1] for each in values]), values[0].new_tensor(np.concatenate(advantages))

@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from drive_imitate.learning.experience import require_finite
 from drive_imitate.learning.policy import Policy
 from drive_imitate.learning.trajectory import Steps, Trajectory, sample_steps
 from recorder.console import with_progress
@@ -35,14 +36,23 @@ def looking_ahead(demonstration: Trajectory, steps: int) -> Trajectory:
     return replace(demonstration, actions=np.lib.stride_tricks.sliding_window_view(padded, steps, 0).mean(2))
 
 
-def clone(policy: Policy, demonstrations: Sequence[Trajectory], coded: bool, rng: np.random.Generator) -> None:
+def clone(
+    policy: Policy,
+    demonstrations: Sequence[Trajectory],
+    coded: bool,
+    rng: np.random.Generator,
+    epochs: int = EPOCHS,
+    again: bool = False,
+) -> None:
     """If they are `coded`, the code is made to count; if not, it has no effect at first.
 
     It is a few inputs beside hundreds that soon give the style away too. Unless it learns faster than they do, the
     clone goes on with whatever style it happens to begin.
     """
     gain = CODE_GAIN if coded else 0.0
-    updates = max(MIN_UPDATES, EPOCHS * sum(map(len, demonstrations)) // BATCH)
+    updates = max(MIN_UPDATES, epochs * sum(map(len, demonstrations)) // BATCH)
+    if again and coded:
+        policy.code_weights.data /= gain
     fit(
         policy,
         demonstrations,
@@ -72,3 +82,4 @@ def fit(
         loss.backward()
         optimiser.step()
         schedule.step()
+    require_finite(loss.item(), "clone")

@@ -1,4 +1,4 @@
-"""The critic D, which scores state-action pairs higher the more they look like the demonstrator's."""
+"""The critic D, which scores state-action pairs or transitions higher the more they look like the demonstrator's."""
 
 import torch
 from torch import Tensor
@@ -18,7 +18,7 @@ class Critic(Learner):
     go almost unnoticed. With None, it is blind to the code.
     """
 
-    updates = 40
+    name, updates = "critic", 40
 
     def __init__(self, example: Pairs, styles: int | None, build: Builder = small_network) -> None:
         self._styles = styles
@@ -29,7 +29,7 @@ class Critic(Learner):
         return self.minimise(lambda: self.loss(demonstrated(self.batch), driven(self.batch)), self.updates)
 
     def loss(self, demonstrated: Pairs, driven: Pairs) -> Tensor:
-        share = torch.rand_like(driven.actions[:, :1])
+        share = torch.rand_like(driven.moves[:, :1])
         between = self._inputs(driven).lerp(self._inputs(demonstrated), share).requires_grad_()
         (slope,) = torch.autograd.grad(
             (self.network(between) * self._outputs(driven)).sum(), between, create_graph=True
@@ -59,7 +59,7 @@ class Critic(Learner):
 
     def _outputs(self, pairs: Pairs) -> Tensor:
         """Which output scores each pair, one-hot."""
-        return pairs.codes[:, : self._styles] if self._styles else torch.ones_like(pairs.actions[:, :1])
+        return pairs.codes[:, : self._styles] if self._styles else torch.ones_like(pairs.moves[:, :1])
 
     def _mean_by_code(self, pairs: Pairs, scores: Tensor) -> Tensor:
         outputs = self._outputs(pairs)
@@ -87,7 +87,7 @@ class ConstantCritic(Critic):
         return 0.0
 
     def reward(self, pairs: Pairs) -> Tensor:
-        return torch.full_like(pairs.actions[:, 0], MEAN_REWARD)
+        return torch.full_like(pairs.moves[:, 0], MEAN_REWARD)
 
 
 CRITICS: dict[str, type[Critic]] = {"wgan": Critic, "gan": GanCritic, "constant": ConstantCritic}

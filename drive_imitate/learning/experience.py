@@ -1,5 +1,6 @@
 """Episodes as the critic, the posterior and the baseline see them, and the kind of learner that each of those is."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -13,19 +14,19 @@ Builder = Callable[[int, int], nn.Module]  # makes a network with so many inputs
 
 
 class Pairs(NamedTuple):
-    """State-action pairs, with the code of the episode that each came from."""
+    """State-action pairs, or for GAIfO transitions, with the code of the episode that each came from."""
 
     states: Tensor
-    actions: Tensor
+    moves: Tensor  # the action, or the change of state
     codes: Tensor
 
     @classmethod
-    def of_episode(cls, states: Tensor, actions: Tensor, code: Tensor) -> "Pairs":
-        return cls(states[:-1], actions, code.expand(len(actions), -1))
+    def of_episode(cls, states: Tensor, moves: Tensor, code: Tensor) -> "Pairs":
+        return cls(states[:-1], moves, code.expand(len(moves), -1))
 
     @property
     def inputs(self) -> Tensor:
-        return torch.cat([self.states, self.actions], 1)
+        return torch.cat([self.states, self.moves], 1)
 
     def sample(self, count: int) -> "Pairs":
         rows = torch.randint(len(self.states), (count,))
@@ -49,6 +50,12 @@ def join(pairs: Sequence[Pairs]) -> Pairs:
     return Pairs(*map(torch.cat, zip(*pairs, strict=True)))
 
 
+def require_finite(loss: float, whose: str) -> float:
+    if not math.isfinite(loss):
+        raise FloatingPointError(f"the {whose}'s loss became {loss}")
+    return loss
+
+
 def small_network(inputs: int, outputs: int) -> nn.Module:
     hidden = nn.Linear(inputs, WIDTH), nn.SiLU(), nn.Linear(WIDTH, WIDTH), nn.SiLU()
     return nn.Sequential(*hidden, nn.Linear(WIDTH, outputs))
@@ -57,6 +64,7 @@ def small_network(inputs: int, outputs: int) -> nn.Module:
 class Learner:
     """A network with its own optimiser."""
 
+    name: str
     batch = 256
 
     def __init__(self, network: nn.Module, device: torch.device) -> None:
@@ -72,7 +80,7 @@ class Learner:
             loss.backward()
             self._optimiser.step()
             total += loss.item()
-        return total / updates
+        return require_finite(total, self.name) / updates
 
     def _make_optimiser(self) -> torch.optim.Optimizer:
         return torch.optim.AdamW(self.network.parameters(), 1e-3, weight_decay=0.01, fused=True)

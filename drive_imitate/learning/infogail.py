@@ -1,5 +1,9 @@
-"""InfoGAIL (Li, Song and Ermon, 2017). `InfoGail.iterate` is the paper's Algorithm 1."""
+"""InfoGAIL (Li, Song and Ermon, 2017). `InfoGail.iterate` is the paper's Algorithm 1.
 
+Without a code it is GAIL. On transitions in place of state-action pairs it is GAIfO (Torabi, Warnell and Stone, 2018).
+"""
+
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
@@ -8,21 +12,19 @@ import torch
 from torch import Tensor
 
 from drive_imitate.config import LearningConfig
-from drive_imitate.learning.augmentation import augmentation
+from drive_imitate.learning.augmentation import augmentation, extra_reward
 from drive_imitate.learning.baseline import Baseline
 from drive_imitate.learning.cloning import cloning_loss
 from drive_imitate.learning.experience import Experience, Pairs, join
 from drive_imitate.learning.paper_networks import MapView
 from drive_imitate.learning.start import Start
 from drive_imitate.learning.summary import View
-from drive_imitate.learning.trajectory import Rollout, Trajectory, all_steps, sample_steps
+from drive_imitate.learning.trajectory import Drive, Rollout, Trajectory, all_steps, how_they_went, sample_steps
 from drive_imitate.learning.trpo import trpo_step
 from drive_imitate.learning.tuning import Tuning
 
 REPLAYED_BATCHES = 4  # beside the new one
 CLONING_BATCH = 512
-
-Drive = Callable[[np.ndarray], list[Rollout]]  # drives the current policy, with exploration, once with each code
 
 
 class InfoGail:
@@ -41,10 +43,10 @@ class InfoGail:
         self.critic = tuning.critics[config.critic](self._demonstrated, styles, start.labeller.view.network)
         self.posterior = start.labeller.posterior
         network = self._value_view.network(self._value_view.size + self.policy.code_size, 1)
-        self.baseline = Baseline(network, self._device, tuning.gae_lambda)
+        self.baseline = Baseline(network, self._device, tuning.discount, tuning.gae_lambda)
 
     def iterate(self, drive: Drive, episodes: int) -> dict[str, float]:
-        rollouts = drive(self.policy.codes.draw(episodes, self._rng))
+        rollouts = drive(self.policy, self.policy.codes.draw(episodes, self._rng))
         remembered = self._remember(rollouts)
         driven = join([each.pairs for each in remembered])
 
@@ -57,12 +59,12 @@ class InfoGail:
 
         self.driven_steps += sum(map(len, rollouts))
         return {
-            "distance_m": float(np.mean([each.rewards.sum() for each in rollouts])),
-            "finished": float(np.mean([not each.terminated for each in rollouts])),
+            **how_they_went(rollouts),
             "critic_loss": critic_loss,
             "posterior_loss": posterior_loss,
             "baseline_loss": baseline_loss,
             "kl": kl,
+            **self._reward_terms(rollouts, driven),
         }
 
     def _remember(self, rollouts: Sequence[Rollout]) -> list[Experience]:
@@ -76,17 +78,17 @@ class InfoGail:
     def _experience(self, rollout: Rollout) -> Experience:
         pairs, states = self.start.labeller.pairs(rollout), self._value_view(rollout)
         coded_states = torch.cat([states, states.new_tensor(rollout.code).expand(len(states), -1)], 1)
-        extra = pairs.actions.new_tensor(augmentation(rollout, self.config))
+        extra = pairs.moves.new_tensor(extra_reward(rollout, self.config))
         return Experience(pairs, coded_states, extra, rollout.terminated)
 
     @torch.no_grad()
     def _sample_demonstrated(self, count: int) -> Pairs:
         """With the policy's exploration noise added, or the critic would tell the two apart by that alone."""
         pairs, policy = self._demonstrated.sample(count), self.policy
-        if not self.tuning.noisy_demonstrations:
+        if not (self.tuning.noisy_demonstrations and self.config.reads_actions):
             return pairs
-        actions = policy.action_mean + policy.action_scale * pairs.actions
-        return pairs._replace(actions=policy.standard_actions(actions + policy.std * torch.randn_like(actions)))
+        actions = policy.action_mean + policy.action_scale * pairs.moves
+        return pairs._replace(moves=policy.standard_actions(actions + policy.std * torch.randn_like(actions)))
 
     def _sample_coded(self, driven: Pairs, count: int) -> Pairs:
         """The demonstrations' discovered codes keep the posterior on the demonstrator's styles."""
@@ -99,6 +101,15 @@ class InfoGail:
         rewards += torch.cat([each.augmentation for each in episodes])
         return rewards.split([len(each.augmentation) for each in episodes])
 
+    def _reward_terms(self, rollouts: Sequence[Rollout], driven: Pairs) -> dict[str, float]:
+        """Each term's mean over the new steps."""
+        steps = sum(map(len, rollouts))
+        learnt = {"critic": self.critic.reward(driven), "info": self.config.info_weight * self.posterior.reward(driven)}
+        totals = Counter({name: rewards[-steps:].sum().item() for name, rewards in learnt.items()})
+        for rollout in rollouts:
+            totals.update({name: rewards.sum() for name, rewards in augmentation(rollout, self.config).items()})
+        return {f"reward_{name}": float(total) / steps for name, total in totals.items()}
+
     def _bonus(self) -> Callable[[], Tensor]:
         """The parts of the objective that are not rewards: entropy, and a cloning term that fades over the run."""
         policy, config = self.policy, self.config
@@ -109,7 +120,7 @@ class InfoGail:
     def _cloning_targets(self) -> list[Trajectory]:
         """Where discovery gave the demonstrations no codes, and the posterior has a part to play, it gives them."""
         start, config = self.start, self.config
-        if config.discovery or not (config.info_weight and config.cloning_weight):
+        if config.discovery or not (config.info_weight and config.cloning_weight and self.policy.code_size):
             return start.targets
         labels = zip(start.targets, map(start.labeller, start.demonstrations), strict=True)
         return [replace(target, code=self.policy.codes.of(each.style, each.numbers)) for target, each in labels]

@@ -14,7 +14,7 @@ from drive_imitate.learning.posterior import MIN_LOG_PROBABILITY, Posterior
 from drive_imitate.learning.summary import Summary, View
 from drive_imitate.learning.trajectory import Trajectory
 
-AXES = "summary_axes"
+AXES, CHANGE_GAIN, NO_VECTOR = "summary_axes", "change_gain", "no_vector"
 
 
 class Labels(NamedTuple):
@@ -31,6 +31,7 @@ class Labeller:
     policy: Policy  # for its scales and its prior, which training never changes
     view: View
     posterior: Posterior
+    change_gain: torch.Tensor | None = None  # with this, it sees each change of state, standardised, and no action
 
     def __call__(self, trajectory: Trajectory) -> Labels:
         log_styles, numbers = self.posterior.belief(self.pairs(trajectory))
@@ -46,18 +47,24 @@ class Labeller:
         """The episode as the posterior and the critic see it."""
         states = self.view(trajectory)
         actions, code = (states.new_tensor(values) for values in (trajectory.actions, trajectory.code))
-        return Pairs.of_episode(states, self.policy.standard_actions(actions), code)
+        moves = (
+            self.policy.standard_actions(actions) if self.change_gain is None else states.diff(dim=0) * self.change_gain
+        )
+        return Pairs.of_episode(states, moves, code)
 
     def to_bytes(self) -> bytes:
-        axes = {AXES: self.view.axes} if isinstance(self.view, Summary) else {}
-        return tensors_to_bytes({**self.posterior.reported.state_dict(), **axes})
+        extras = {AXES: self.view.axes} if isinstance(self.view, Summary) else {}
+        extras |= {} if self.view.with_vector else {NO_VECTOR: torch.ones(1)}
+        extras |= {} if self.change_gain is None else {CHANGE_GAIN: self.change_gain}
+        return tensors_to_bytes({**self.posterior.reported.state_dict(), **extras})
 
     @classmethod
     def from_bytes(cls, content: bytes, policy: Policy) -> Self:
         state = safetensors.torch.load(content)
-        view = Summary(state.pop(AXES), policy) if AXES in state else PictureView(policy)
-        inputs = view.size + len(policy.action_mean)
+        change_gain, with_vector = state.pop(CHANGE_GAIN, None), state.pop(NO_VECTOR, None) is None
+        view = Summary(state.pop(AXES), policy, with_vector) if AXES in state else PictureView(policy)
+        inputs = view.size + len(policy.action_mean if change_gain is None else change_gain)
         with torch.random.fork_rng(devices=[]):
             posterior = Posterior(inputs, policy.codes, torch.device("cpu"), view.network)
         posterior.reported.load_state_dict(state)
-        return cls(policy, view, posterior)
+        return cls(policy, view, posterior, change_gain)

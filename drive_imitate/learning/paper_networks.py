@@ -61,6 +61,8 @@ class PaperPolicy(Policy):
 class MapView:
     """The whole feature map and the vector, as the paper's policy and baseline see them."""
 
+    with_vector = True
+
     def __init__(self, policy: Policy) -> None:
         self._policy, self.size = policy, policy.feature_mean.numel() + len(policy.vector_mean)
 
@@ -80,6 +82,8 @@ class MapView:
 
 class PictureView:
     """A 50×50 picture and the vector, as the paper's critic and posterior see them."""
+
+    with_vector = True
 
     def __init__(self, policy: Policy) -> None:
         self._policy, self.size = policy, math.prod(PICTURE_SHAPE) + len(policy.vector_mean)

@@ -21,6 +21,13 @@ MIN_VECTOR_SCALE = 0.05
 VECTOR_LIMIT = 6.0  # in standard deviations; a number that was steady in the demonstrations cannot swamp the rest
 
 
+class Guess(NamedTuple):
+    """The usual values of what the demonstrations may not show."""
+
+    mean: Sequence[float] = ()
+    std: Sequence[float] = ()
+
+
 class Interface(NamedTuple):
     """What a new policy must be told about its environment."""
 
@@ -28,6 +35,8 @@ class Interface(NamedTuple):
     exploration: Sequence[float]  # each action's first standard deviation
     hidden_columns: list[int]  # of the vector
     lookahead_steps: int = 1  # how many actions the clone's target averages
+    usual_actions: Guess = Guess()
+    usual_vector: Guess = Guess()
 
 
 class Policy(nn.Module):
@@ -79,15 +88,16 @@ class Policy(nn.Module):
     @classmethod
     def for_steps(cls, steps: Steps, interface: Interface) -> Self:
         """A new policy, scaled to a sample of the demonstrations."""
-        policy = cls(steps.features.shape[1:], steps.vectors.shape[1], steps.actions.shape[1], steps.codes.shape[1])
+        vector_std, vector_mean = _spread(steps.vectors, interface.usual_vector)
+        std, action_mean = _spread(steps.actions, interface.usual_actions)
+        policy = cls(steps.features.shape[1:], len(vector_mean), len(action_mean), steps.codes.shape[1])
         policy.to(steps.actions.device)
         if policy.sees:
             variance, policy.feature_mean = torch.var_mean(steps.features, 0, correction=0)
             policy.feature_gain = (variance.mean((0, 1)) + 0.1 * variance.mean() + 1e-8).rsqrt()
-        std, policy.vector_mean = torch.std_mean(steps.vectors, 0, correction=0)
-        policy.vector_gain = 1 / std.clamp(min=MIN_VECTOR_SCALE)
+        policy.vector_mean, policy.action_mean = vector_mean, action_mean
+        policy.vector_gain = 1 / vector_std.clamp(min=MIN_VECTOR_SCALE)
         policy.vector_gain[interface.hidden_columns] = 0
-        std, policy.action_mean = torch.std_mean(steps.actions, 0, correction=0)
         policy.action_bounds = std.new_tensor(np.stack([interface.actions.low, interface.actions.high]))
         policy.action_scale = std.clamp(min=MIN_ACTION_SCALE)
         policy.log_std.data = std.new_tensor(interface.exploration).log()
@@ -144,6 +154,12 @@ class Policy(nn.Module):
             policy = kind(state["feature_mean"].shape, vector_size, action_size, styles, code_size - styles)
         policy.load_state_dict(state, assign=True)
         return policy
+
+
+def _spread(rows: Tensor, guess: Guess) -> tuple[Tensor, Tensor]:
+    if rows.shape[1]:
+        return torch.std_mean(rows, 0, correction=0)
+    return rows.new_tensor(guess.std), rows.new_tensor(guess.mean)
 
 
 def tensors_to_bytes(tensors: Mapping[str, Tensor]) -> bytes:

@@ -26,7 +26,7 @@ class Belief(NamedTuple):
 
 
 class Posterior(Learner):
-    updates = 30
+    name, updates = "posterior", 30
 
     def __init__(self, inputs: int, space: CodeSpace, device: torch.device, build: Builder = small_network) -> None:
         self._sizes = space.discrete, space.continuous, space.continuous

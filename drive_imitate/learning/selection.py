@@ -7,18 +7,20 @@ import torch
 from scipy.spatial.distance import cdist
 
 from drive_imitate.config import LearningConfig
-from drive_imitate.learning.augmentation import augmentation
+from drive_imitate.learning.augmentation import extra_reward
 from drive_imitate.learning.start import Start
 from drive_imitate.learning.trajectory import Rollout, Trajectory
 
 FINISHING_WEIGHT = 4.0
+SHORT_STEPS = 100
 
 
 class Judge:
     """Scores validation episodes by a fixed rule, since the critic's scale changes from one iteration to the next.
 
     The score rises with the share that finish and with the users' own reward. It falls with the distance between
-    the episodes and the demonstrations, along the style directions and in the vector.
+    the episodes and the demonstrations, along the style directions and in the vector; unless speed is rewarded
+    and there is no style to keep, for then a faster drive would count as a worse one.
     """
 
     def __init__(self, start: Start, config: LearningConfig, steps: int) -> None:
@@ -28,9 +30,14 @@ class Judge:
         self._place_of_code = np.linalg.lstsq(weights * _codes_of(start.demonstrations), weights * self._places)[0]
 
     def __call__(self, rollouts: Sequence[Rollout]) -> float:
-        finished = np.mean([not each.terminated for each in rollouts])
-        reward = np.mean([augmentation(each, self._config).sum() for each in rollouts]) / self._steps
-        return float(FINISHING_WEIGHT * finished + reward - self._gap(rollouts))
+        finished = np.mean([self._lasted(each) for each in rollouts])
+        reward = np.mean([extra_reward(each, self._config).sum() for each in rollouts]) / self._steps
+        racing = self._config.reward_speed and not self._start.policy.code_size
+        return float(FINISHING_WEIGHT * finished + reward - (0 if racing else self._gap(rollouts)))
+
+    def _lasted(self, rollout: Rollout) -> float:
+        """Few long episodes may finish, so one that fails late counts in part."""
+        return max(0, len(rollout) - SHORT_STEPS) / self._steps if rollout.terminated else 1.0
 
     def _gap(self, rollouts: Sequence[Rollout]) -> float:
         """From each episode to its code's demonstrations. If those have no codes, from each side to the other's
@@ -43,7 +50,7 @@ class Judge:
 
     def _places_of(self, episodes: Sequence[Trajectory]) -> np.ndarray:
         means = torch.stack([self._start.summary(each).mean(0) for each in episodes])
-        vectors = means[:, -len(self._start.policy.vector_mean) :]
+        vectors = means[:, self._start.summary.axes.shape[1] :]
         return torch.cat([means @ self._start.directions, vectors], 1).cpu().double().numpy()
 
 

@@ -1,4 +1,4 @@
-"""Before any driving: find the demonstrations' styles, and clone a policy on them."""
+"""Before any driving: find the demonstrations' styles, and if they have actions, clone a policy on them."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
@@ -20,6 +20,7 @@ from drive_imitate.learning.tuning import Tuning
 
 SAMPLE_STEPS, SAMPLE_NUMBERS = 2000, 50_000_000  # the most that scales and principal components are taken from
 POSTERIOR_UPDATES = 200
+MIN_CHANGE_SCALE = 0.02  # of a state's own
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,7 @@ class Start:
     policy: Policy
     labeller: Labeller
     demonstrations: list[Trajectory]  # each with its code
-    targets: list[Trajectory]  # the same, with the actions that are cloned
+    targets: list[Trajectory]  # the same, with the actions that are cloned, which BCO keeps rewriting
     taught: Pairs  # those of their pairs that the posterior may learn from
     summary: Summary
     directions: Tensor  # in which summaries differ between episodes
@@ -54,17 +55,28 @@ def discover_and_clone(
     policy = (PaperPolicy if full_size else Policy).like(scales, styles.mean(0), config.continuous)
     policy.log_std.requires_grad_(tuning.learns_std)
     targets = [looking_ahead(each, interface.lookahead_steps) for each in coded]
-    clone(policy, targets, config.discovery, rng)
+    if config.reads_actions:
+        clone(policy, targets, config.discovery, rng)
+    else:
+        torch.nn.init.zeros_(policy.output.weight)  # so that it begins with the usual actions
+        torch.nn.init.zeros_(policy.output.bias)
 
     view = PictureView(policy) if full_size else summary
-    inputs = view.size + len(policy.action_mean)
-    labeller = Labeller(policy, view, tuning.posterior(inputs, policy.codes, torch.device(device), view.network))
+    change_gain = None if config.reads_actions else _change_gain(demonstrations, summary)
+    inputs = view.size + len(policy.action_mean if change_gain is None else change_gain)
+    posterior = tuning.posterior(inputs, policy.codes, torch.device(device), view.network)
+    labeller = Labeller(policy, view, posterior, change_gain)
     taught = join([labeller.pairs(each) for index, each in enumerate(coded) if index not in held_out])
     if config.discovery:
         labeller.posterior.update(taught.sample, POSTERIOR_UPDATES)
     return Start(
         policy, labeller, coded, targets, taught, summary, torch.tensor(directions, dtype=torch.float32, device=device)
     )
+
+
+def _change_gain(demonstrations: Sequence[Trajectory], summary: Summary) -> Tensor:
+    changes = torch.cat([summary(each).diff(dim=0) for each in demonstrations])
+    return 1 / changes.std(0, correction=0).clamp(min=MIN_CHANGE_SCALE)
 
 
 def _discover(

@@ -21,6 +21,7 @@ class View(Protocol):
     """What a network sees of states, and the kind of network that suits it."""
 
     size: int  # of a row
+    with_vector: bool
 
     def __call__(self, trajectory: Trajectory) -> Tensor:
         """A row for each of the T + 1 states."""
@@ -30,13 +31,13 @@ class View(Protocol):
 
 
 class Summary:
-    """The feature map's principal components, whitened, beside the standardised vector."""
+    """The feature map's principal components, whitened, beside the standardised vector if there is one."""
 
     network = staticmethod(small_network)
 
-    def __init__(self, axes: Tensor, policy: Policy) -> None:
-        self.axes, self._policy = axes, policy
-        self.size = axes.shape[1] + len(policy.vector_mean)
+    def __init__(self, axes: Tensor, policy: Policy, with_vector: bool = True) -> None:
+        self.axes, self._policy, self.with_vector = axes, policy, with_vector
+        self.size = axes.shape[1] + with_vector * len(policy.vector_mean)
         self._origin = policy.feature_mean.flatten() @ axes
 
     @classmethod
@@ -45,15 +46,20 @@ class Summary:
         if not policy.sees:
             return cls(centred.new_zeros(0, 0), policy)
         _, lengths, axes = torch.svd_lowrank(centred, q=min(COMPONENTS, *centred.shape))
-        return cls(axes * len(centred) ** 0.5 / lengths.clamp(min=1e-2 * lengths[0] + 1e-6), policy)
+        return cls(
+            axes * len(centred) ** 0.5 / lengths.clamp(min=1e-2 * lengths[0] + 1e-6),
+            policy,
+            bool(sample.vectors.shape[1]),
+        )
 
     def __call__(self, trajectory: Trajectory) -> Tensor:
         features, vectors = (
             torch.from_numpy(rows).to(self.axes.device).float() for rows in (trajectory.features, trajectory.vectors)
         )
-        return torch.cat([features.flatten(1) @ self.axes - self._origin, self._policy.standard_vectors(vectors)], 1)
+        components = features.flatten(1) @ self.axes - self._origin
+        return torch.cat([components, self._policy.standard_vectors(vectors)], 1) if self.with_vector else components
 
     def prominence(self) -> np.ndarray:
         """How much each column varied before whitening, relative to the others."""
         spreads = 1 / self.axes.norm(dim=0)
-        return np.append((spreads / spreads.square().mean().sqrt()).cpu(), np.ones(len(self._policy.vector_mean)))
+        return np.append((spreads / spreads.square().mean().sqrt()).cpu(), np.ones(self.size - len(spreads)))

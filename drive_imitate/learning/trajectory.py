@@ -1,6 +1,6 @@
 """What the learner sees of an episode, whoever drove it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -13,7 +13,10 @@ PICTURE_SHAPE = 50, 50, 3
 
 @dataclass(frozen=True)
 class Trajectory:
-    """T + 1 states and T actions. A state is a feature map, which is empty without a camera, and a vector."""
+    """T + 1 states and T actions. A state is a feature map, which is empty without a camera, and a vector.
+
+    In demonstrations that lack them, the actions or the vectors have no columns.
+    """
 
     features: np.ndarray  # float16 (T + 1, rows, columns, channels)
     vectors: np.ndarray  # (T + 1, n)
@@ -39,6 +42,16 @@ class Rollout(Trajectory):
     rewards: np.ndarray  # (T,) the environment's own
     outcome: str
     terminated: bool  # as against cut off at the step limit
+
+
+Drive = Callable[..., list[Rollout]]  # (policy, codes, noise_steps=1): explores once with each code
+
+
+def how_they_went(rollouts: Sequence[Rollout]) -> dict[str, float]:
+    return {
+        "return": float(np.mean([each.rewards.sum() for each in rollouts])),
+        "finished": float(np.mean([not each.terminated for each in rollouts])),
+    }
 
 
 class Steps(NamedTuple):

@@ -20,6 +20,7 @@ PAPER_BATCH = 500
 class Tuning:
     critics: Mapping[str, Callable[..., Critic]] = field(default_factory=lambda: CRITICS)
     posterior: type[Posterior] = Posterior
+    discount: float = 0.95
     gae_lambda: float = 0.95
     remembered_batches: float = 5  # the replay buffer's size; 5 batches' worth of it is used in each iteration
     learns_std: bool = True
@@ -31,7 +32,7 @@ def paper_tuning(alive: float, critic_weight: float) -> Tuning:
         **CRITICS,
         "wgan": partial(ClippedCritic, alive=alive, weight=critic_weight),
     }
-    return Tuning(critics, SlowPosterior, 0.97, 7.5, learns_std=False, noisy_demonstrations=False)
+    return Tuning(critics, SlowPosterior, 0.95, 0.97, 7.5, learns_std=False, noisy_demonstrations=False)
 
 
 class ClippedCritic(Critic):

@@ -23,11 +23,17 @@ def on_one_core() -> Iterator[None]:
 
 
 class PolicyDriver:
-    """Drives one episode with the mean action, plus exploration noise if given `rng`. `code` may change on the way."""
+    """Drives one episode with the mean action, plus exploration noise if given `rng`. `code` may change on the way.
 
-    def __init__(self, policy: Policy, eyes: Eyes, code: np.ndarray, rng: np.random.Generator | None = None) -> None:
+    Each draw of the noise lasts for `noise_steps`.
+    """
+
+    def __init__(
+        self, policy: Policy, eyes: Eyes, code: np.ndarray, rng: np.random.Generator | None = None, noise_steps: int = 1
+    ) -> None:
         self._policy, self._eyes, self.code, self._rng = policy, eyes, code, rng
-        self._std = policy.std.detach().numpy()
+        self._std, self._noise_steps = policy.std.detach().numpy(), noise_steps
+        self._noise = np.zeros_like(self._std)
         self.seen: list[tuple[np.ndarray, np.ndarray]] = []
         self.sampled: list[np.ndarray] = []
 
@@ -36,7 +42,7 @@ class PolicyDriver:
         with torch.inference_mode():
             inputs = [torch.from_numpy(each[None]).float() for each in (*self.seen[-1], self.code)]
             action = self._policy(*inputs).numpy()[0]
-        if self._rng:
-            action = action + self._std * self._rng.standard_normal(len(action), np.float32)
-        self.sampled.append(action)
-        return action
+        if self._rng and len(self.sampled) % self._noise_steps == 0:
+            self._noise = self._std * self._rng.standard_normal(len(action), np.float32)
+        self.sampled.append(action + self._noise)
+        return self.sampled[-1]

@@ -35,14 +35,22 @@ class Fleet(contextlib.ExitStack):
             self._workers = self.enter_context(Workers(lambda: cluster, count or cluster.cores))
         else:
             encoder = load_encoder(recipe) if recipe else None
-            # A step of circles is all Python, so more threads would only fight for the interpreter.
-            count = 1 if scenario.is_exclusive or scenario.simulator == "circles" else count
+            # Without a game's process, a step is all Python, so more threads would only fight for the interpreter.
+            count = 1 if scenario.is_exclusive or scenario.observe == "state" else count
             self._workers = self.enter_context(Workers(lambda: Worker(scenario, encoder, films), count))
 
     def drive(
-        self, policy: Policy, codes: Iterable[np.ndarray], purpose: Purpose, seed: int, iteration: int = 0
+        self,
+        policy: Policy,
+        codes: Iterable[np.ndarray],
+        purpose: Purpose,
+        seed: int,
+        iteration: int = 0,
+        noise_steps: int = 1,
     ) -> Iterator[Result]:
         """An episode with each code, in order."""
         weights = policy.to_bytes()
-        jobs = [Job(weights, code, purpose, seed, iteration, episode) for episode, code in enumerate(codes)]
+        jobs = [
+            Job(weights, code, purpose, seed, iteration, episode, noise_steps) for episode, code in enumerate(codes)
+        ]
         return self._workers.map(lambda worker, job: worker.drive(job), jobs)

@@ -1,6 +1,7 @@
 """One game and the policy that drives it. A thread here and a Ray task run the same worker."""
 
 import functools
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -25,6 +26,7 @@ class Job(NamedTuple):
     seed: int
     iteration: int
     episode: int
+    noise_steps: int = 1
 
 
 class Result(NamedTuple):
@@ -33,6 +35,8 @@ class Result(NamedTuple):
     completed: bool
     style: str | None
     clip: bytes | None = None
+    overtaken: int | None = None
+    lap_times_s: Sequence[float] = ()
 
 
 _load_policy = functools.lru_cache(maxsize=2)(Policy.from_bytes)
@@ -48,7 +52,7 @@ class Worker:
         start, rng = episode_seeds(job.purpose, job.seed, job.iteration, job.episode)
         exploring = job.purpose == Purpose.TRAINING
         policy = _load_policy(job.policy)
-        driver = PolicyDriver(policy, self._eyes, job.code, rng if exploring else None)
+        driver = PolicyDriver(policy, self._eyes, job.code, rng if exploring else None, job.noise_steps)
         driven = drive(self._env, driver, start)
         features, vectors = map(np.stack, zip(*driver.seen, self._eyes(driven.observations[-1]), strict=True))
         actions, rewards = np.stack(driver.sampled), np.array(driven.rewards, np.float32)
@@ -57,7 +61,15 @@ class Worker:
         rollout = Rollout(features, vectors, actions, job.code, rewards, *ending, pictures=pictures)
         frames = driven.seen("frame") if self._films else None
         clip = None if frames is None else to_clip(frames, driven.layout.dt_s)
-        return Result(rollout, driven.telemetry(), last["completed"], last.get("style"), clip)
+        return Result(
+            rollout,
+            driven.telemetry(),
+            last["completed"],
+            last.get("style"),
+            clip,
+            last.get("overtaken"),
+            last.get("lap_times_s", ()),
+        )
 
     def close(self) -> None:
         self._env.close()

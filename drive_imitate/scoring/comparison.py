@@ -26,6 +26,7 @@ MEASURES = {  # each one's heading and format
     "success": ("succeeds", ".1%"),
     "holds_style": ("worst code holds its style", ".1%"),
     "distance_m": ("distance (m)", ".1f"),
+    "reward": ("return", ".0f"),
     "path_gap_m": ("off the paths (m)", ".2f"),
     "step_accuracy": ("accuracy per step", ".1%"),
     "episode_accuracy": ("per episode", ".1%"),
@@ -35,6 +36,7 @@ CODE_MEASURES: dict[str, Callable] = {
     "success": np.mean,
     "holds_style": min,
     "distance_m": np.mean,
+    "reward": np.mean,
     "path_gap_m": np.mean,
 }
 
@@ -124,7 +126,8 @@ def _measures(evaluation: Mapping[str, Any], method: str) -> dict[str, float]:
     measures = {f"{kind}_accuracy": (row[f"per_{kind}"] or [None])[0] for row in rows for kind in ("step", "episode")}
     if method == POSTERIOR:
         codes, lines = evaluation["codes"], [each["with_line"] for each in evaluation["continuous"]]
-        known = {name: [code[name] for code in codes if code[name] is not None] for name in CODE_MEASURES}
+        known = {name: [code[name] for code in codes if code.get(name) is not None] for name in CODE_MEASURES}
+        known["reward"] = [] if known["distance_m"] else known["reward"]  # in driving they are the same
         measures |= {name: summary(known[name]) for name, summary in CODE_MEASURES.items() if known[name]}
         measures["line_correlation"] = max((abs(each) for each in lines if each is not None), default=None)
     return {name: float(value) for name, value in measures.items() if value is not None}
@@ -135,7 +138,7 @@ def _summarise(name: str, evaluated: Sequence[tuple[Run, Mapping[str, Any]]], me
     for measure in MEASURES:
         if all(measure in values for values in measured):
             value, low, high = mean_interval([values[measure] for values in measured])
-            if low is not None and high is not None and measure != "distance_m":
+            if low is not None and high is not None and measure not in ("distance_m", "reward"):
                 low, high = max(low, 0), high if measure == "path_gap_m" else min(high, 1)
             measures[measure] = Estimate(value, low, high)
     seeds = [settings_of(run)["seed"] for run, _ in evaluated]

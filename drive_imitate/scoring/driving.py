@@ -29,13 +29,16 @@ class CodeReport:
     success: float  # the share that reached the step limit, went far enough, and did the task
     style: str | None  # the one that it is matched to
     holds_style: float | None  # the share driven in that style
-    distance_m: float
-    speed_mps: float
+    distance_m: float | None  # these two are None in other people's environments
+    speed_mps: float | None
     offset_m: float | None  # left of the middle, in the second half of an episode
     radius_m: float | None  # in circles
     path_gap_m: float | None  # sideways from the nearest demonstration, in turn and pass
     endings: dict[str, int]
-    intervals: dict[str, tuple[float | None, float | None]]  # 95%, of success, holds_style and distance_m
+    intervals: dict[str, tuple[float | None, float | None]]  # 95%, of success, holds_style, distance_m and reward
+    reward: float  # the environment's own, over an episode
+    overtaken: float | None  # cars in an episode
+    lap_time_s: float | None
 
 
 @dataclass(frozen=True)
@@ -52,6 +55,7 @@ def report_codes(
 ) -> list[CodeReport]:
     """`drives` has the episodes of each code, with any styles first."""
     needed_m = SUCCESS_SHARE * (run.median_distance_m or 0) * scenario.steps / run.scenario.steps
+    needed_m = 0 if scenario.laps else needed_m  # the laps are the distance
     space, reports = run.policy.codes, []
     styles = run.codes[: space.discrete].tolist()
     counts = [[sum(each.style == style for each in results) for style in scenario.styles] for results in drives]
@@ -60,14 +64,15 @@ def report_codes(
     for number, results in enumerate(drives):
         code = results[0].rollout.code
         style = scenario.styles[matched[number]] if number in matched else None
-        paths, on_road = [each.telemetry for each in results], scenario.mode != "circles"
-        distances_m = [float(path["distance_m"][-1]) for path in paths]
+        paths, on_road = [each.telemetry for each in results], scenario.observe != "state"
+        distances_m = [float(path["distance_m"][-1]) if path else 0.0 for path in paths]
         estimates = {
             "success": share_interval(
                 [each.completed and gone_m >= needed_m for each, gone_m in zip(results, distances_m, strict=True)]
             ),
             **({"holds_style": share_interval([each.style == style for each in results])} if style else {}),
-            "distance_m": mean_interval(distances_m),
+            **({"distance_m": mean_interval(distances_m)} if scenario.is_driving else {}),
+            "reward": mean_interval([float(each.rollout.rewards.sum()) for each in results]),
         }
         reports.append(
             CodeReport(
@@ -78,13 +83,16 @@ def report_codes(
                 success=estimates["success"].value,
                 style=style,
                 holds_style=estimates["holds_style"].value if style else None,
-                distance_m=estimates["distance_m"].value,
-                speed_mps=float(np.mean([path["speed_mps"].mean() for path in paths])),
+                distance_m=estimates["distance_m"].value if scenario.is_driving else None,
+                speed_mps=_mean([path["speed_mps"].mean() for path in paths if path]),
                 offset_m=line_m(paths) if on_road else None,
-                radius_m=None if on_road else radius_m(paths),
+                radius_m=radius_m(paths) if scenario.mode == "circles" else None,
                 path_gap_m=float(np.mean([_gap_m(path, lines) for path in paths])) if lines else None,
                 endings=dict(Counter(each.rollout.outcome for each in results)),
                 intervals={name: (each.low, each.high) for name, each in estimates.items()},
+                reward=estimates["reward"].value,
+                overtaken=_mean([each.overtaken for each in results if each.overtaken is not None]),
+                lap_time_s=_mean([time_s for each in results for time_s in each.lap_times_s]),
             )
         )
     return reports
@@ -96,12 +104,16 @@ def report_grading(number: int, values: np.ndarray, results: Sequence[Result]) -
 
     paths = [each.telemetry for each in results]
     lines_m = [line_m([path]) for path in paths if "offset_m" in path]
-    return Grading(number, correlation(lines_m), correlation([path["speed_mps"].mean() for path in paths]))
+    return Grading(number, correlation(lines_m), correlation([path["speed_mps"].mean() for path in paths if path]))
 
 
 def match_to_styles(counts: np.ndarray) -> dict[int, int]:
     """Give each style (a column) to one code (a row), so that as much as possible is in its code's style."""
     return dict(zip(*(each.tolist() for each in linear_sum_assignment(counts, maximize=True)), strict=True))
+
+
+def _mean(values: Sequence[float]) -> float | None:
+    return float(np.mean(values)) if values else None
 
 
 def _gap_m(path: Telemetry, demonstrated: Sequence[Telemetry]) -> float:

@@ -20,6 +20,7 @@ from recorder.console import count, say, show_table, with_progress
 from recorder.episode_file import read_episode
 from recorder.files import require_new, write_whole
 from recorder.seeds import Purpose
+from torcs_sim.errors import DriveError
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,7 @@ def evaluate(config: EvaluateConfig) -> Evaluation:
     tables = map(_code_row, evaluation.codes), map(_grading_row, evaluation.continuous), map(_row, evaluation.accuracy)
     for rows in filter(None, map(list, tables)):
         show_table(rows)
-    for report in evaluation.codes:
+    for report in filter(lambda each: each.description, evaluation.codes):
         print(f"{report.name}: {report.description}")
     return evaluation
 
@@ -58,8 +59,10 @@ def measure(run: Run, config: EvaluateConfig, strict: bool = True) -> Evaluation
 
     If `strict`, an accuracy that was asked for and cannot be measured is an error.
     """
-    scenario, space = run.scenario_with(config.track, config.steps), run.policy.codes
+    scenario, space = run.scenario_for(config), run.policy.codes
     codes = run.codes if config.code is None else np.array([parse_code(config.code, space)])
+    if config.plot and not scenario.is_driving:
+        raise DriveError(f"{scenario.mode} has no paths to draw: leave --plot out")
     if config.plot:
         require_new(config.plot, ".png")
     say(f"Evaluating {run.folder}: {scenario}; {count(config.episodes, 'start')} for each code")
@@ -102,7 +105,13 @@ def _code_row(report: CodeReport) -> dict[str, str]:
         "code": report.name.removeprefix("code "),
         "succeeds": estimate("success", ".0%"),
         "holds its style": f"{report.style} {estimate('holds_style', '.0%')}" if report.style else "-",
-        "distance (m)": estimate("distance_m", ".0f"),
+        **(
+            {"return": estimate("reward", ".0f")}
+            if report.distance_m is None
+            else {"distance (m)": estimate("distance_m", ".0f")}
+        ),
+        **({"overtakes": f"{report.overtaken:.1f}"} if report.overtaken else {}),
+        **({"lap time (s)": f"{report.lap_time_s:.2f}"} if report.lap_time_s else {}),
         "endings": ", ".join(f"{number} {ending}" for ending, number in report.endings.items()),
     }
 

@@ -2,7 +2,7 @@
 
 import itertools
 import shutil
-from dataclasses import asdict, fields, replace
+from dataclasses import asdict, fields
 from pathlib import Path
 from typing import Any
 
@@ -43,7 +43,7 @@ def sweep(config: SweepConfig) -> list[Run]:
                 say(f"{folder} is trained already")
             else:
                 shutil.rmtree(unfinished := folder.with_suffix(f".{UNFINISHED}"), ignore_errors=True)
-                train(replace(cell, seed=seed, out=unfinished))
+                train(cell.with_defaults(seed=seed, out=unfinished))
                 unfinished.rename(folder)
                 say(f"Wrote {folder}")
             runs.append(Run.open(folder))
@@ -60,7 +60,7 @@ def _grid(config: SweepConfig, demos: tuple[Path, ...]) -> dict[str, TrainConfig
     combinations = list(itertools.islice(itertools.product(*(values for _, values in axes)), MAX_RUNS + 1))
     if len(combinations) * config.seeds > MAX_RUNS:
         raise DriveError(f"that is more than {MAX_RUNS:,} runs: vary less, or take fewer --seeds")
-    own = {each.name for each in fields(TrainConfig)}
+    own = {each.name for each in fields(TrainConfig)} - {"seed", "out"}
     given: dict[str, Any] = {name: value for name, value in config.given.items() if name in own} | {"demos": demos}
     cells = [TrainConfig(**given | dict(zip((name for name, _ in axes), each, strict=True))) for each in combinations]
     return {name_of(asdict(cell)): cell for cell in cells}

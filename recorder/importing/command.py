@@ -12,7 +12,7 @@ from recorder.console import count, say, with_progress
 from recorder.episode_file import read_episode, to_bytes
 from recorder.files import require_writable, write_whole
 from recorder.folder import DEMOS, DemoFolder, episodes_in, task_of
-from recorder.importing import donkey, infogail_npz, minari_data, scr_log, udacity
+from recorder.importing import donkey, infogail_npz, minari_data, scr_log, udacity, video
 from recorder.importing.ledger import Ledger
 from recorder.importing.log import Maker, Notes
 from recorder.workers import default_workers
@@ -20,7 +20,7 @@ from torcs_sim.errors import DriveError
 from torcs_sim.install import find_torcs
 from torcs_sim.race import require_traffic
 
-FORMATS = minari_data, donkey, infogail_npz, udacity, scr_log  # the first to recognise a path reads it
+FORMATS = minari_data, donkey, infogail_npz, udacity, video, scr_log  # the first to recognise a path reads it
 NOTES = "import-notes.txt"
 SHOWN_OMISSIONS = 12
 MAX_DEPTH = 4
@@ -32,6 +32,8 @@ def import_demos(config: ImportConfig) -> list[Path]:
     notes = Notes()
     sources, folder = _find(config.source, notes), DemoFolder(config.out or DEMOS / config.source.resolve().stem)
     say(f"Importing {config.source} as {sources[0][1].NAME}{f', in {len(sources)} parts' if sources[1:] else ''}")
+    if (config.crop or config.time) and sources[0][1] is not video:
+        raise DriveError(f"{config.source} is not a video: leave --crop and --time out")
     try:
         makers = [reader.read(path, config, notes) for path, reader in sources]  # all are checked before any is kept
     except DriveError as error:
@@ -81,6 +83,7 @@ def _find(source: Path, notes: Notes) -> list[tuple[Path, ModuleType]]:
         raise DriveError(f"there is no {source}: name a file or a folder")
     if not (found := list(search(source, 0))):
         raise DriveError(f"{source} is none of these, and holds none: {'; '.join(each.NAME for each in FORMATS)}")
+    found = [each for each in found if each[1] is not video] or found  # a film beside a log is only its picture
     for path, reader in found:
         if reader is not found[0][1]:
             raise DriveError(f"{found[0][0]} is {found[0][1].NAME}, but {path} is {reader.NAME}: name one of them")

@@ -12,13 +12,15 @@ from torcs_sim.errors import DriveError
 
 LEDGER = ".imports"
 OPTIONS = "angles", "column", "row_s", "steps", "traffic"
+VIDEO_OPTIONS = ("crop",)  # another stretch of the same video is welcome
 
 
 class Ledger:
     """A file for each source, named by the hash of its path, with the options that it was imported with."""
 
     def __init__(self, folder: Path, sources: Sequence[Path], config: ImportConfig) -> None:
-        self._options = json.dumps({name: getattr(config, name) for name in OPTIONS}).encode()
+        names = [*OPTIONS, *(name for name in VIDEO_OPTIONS if getattr(config, name))]
+        self._options = json.dumps({name: getattr(config, name) for name in names}).encode()
         self._entries = {
             source: folder / LEDGER / hashlib.sha256(bytes(source.resolve())).hexdigest() for source in sources
         }

@@ -51,10 +51,12 @@ class Place:
     setup: str
 
     @classmethod
-    def of(cls, config: ImportConfig, source: str, notes: Notes, in_torcs: bool, mode: str = "lap") -> "Place":
+    def of(
+        cls, config: ImportConfig, source: str, notes: Notes, in_torcs: bool, mode: str = "lap", **details: str
+    ) -> "Place":
         """Data that comes from TORCS is driven on the mode's own track unless told otherwise; other data, nowhere."""
         task = TASKS[mode := config.mode or mode]
-        setup: dict[str, object] = {"source": source}
+        setup: dict[str, object] = {"source": source, **details}
         if in_torcs or config.track:
             track, car = config.track or task.default_track, config.car or DEFAULT_CAR
             traffic = (task.default_traffic if mode == "pass" else 0) if config.traffic is None else config.traffic

@@ -22,8 +22,8 @@ class Cockpit:
     Quitting is always wanted.
     """
 
-    def __init__(self, title: str, task: TaskKind, shows_policy_frame: bool = True) -> None:
-        self.window = Window(title, task)
+    def __init__(self, title: str, task: TaskKind, shows_policy_frame: bool = True, chase: bool = False) -> None:
+        self.window = Window(title, task, chase)
         self.hud = self.window.hud
         self.controls = Controls()
         self._shows_policy_frame = shows_policy_frame

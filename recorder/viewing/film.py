@@ -16,9 +16,9 @@ CAMERA = Camera(512, 384)
 class Film:
     """A watcher that needs no screen. `finish` returns the MP4 of all the episodes that it has seen."""
 
-    def __init__(self, track: str) -> None:
+    def __init__(self, track: str, chase: bool = False) -> None:
         self.hud = Hud()
-        self._spectator = Spectator(track, CAMERA)
+        self._spectator = Spectator(track, CAMERA._replace(chase=chase))
         self._video = Mp4(CAMERA.width, CAMERA.height, FRAMES_PER_S)
 
     def start(self, observation: Any, info: dict[str, Any]) -> bool:

@@ -44,10 +44,12 @@ def require_screen(way_out: str) -> None:
 class Window:
     """Shows a spectator's pictures 30 times a second, and has them drawn smaller rather than later."""
 
-    def __init__(self, title: str, task: TaskKind) -> None:
+    def __init__(self, title: str, task: TaskKind, chase: bool = False) -> None:
         self.hud, self._title = Hud(), title
         self.spectator = (
-            Spectator(task.track, CAMERA) if task.simulator == "torcs" and task.track else Bystander(task.dt_s)
+            Spectator(task.track, CAMERA._replace(chase=chase))
+            if task.simulator == "torcs" and task.track
+            else Bystander(task.dt_s)
         )
         self.spectator.scale = FIRST_SCALE
         os.environ.setdefault("SDL_FRAMEBUFFER_ACCELERATION", "0")  # without a GPU, OpenGL only slows the copy down

@@ -1,0 +1,133 @@
+"""The course of a run: driving, updating, validating, keeping the best policy, and knowing when to stop."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from drive_imitate.config import LearningConfig
+from drive_imitate.journal import Journal
+from drive_imitate.learning.policy import Policy
+from drive_imitate.learning.selection import Judge
+from drive_imitate.learning.start import Start
+from drive_imitate.learning.trajectory import Drive, Rollout
+from drive_imitate.metrics import Metrics
+from drive_imitate.rollouts.fleet import Fleet
+from drive_imitate.task_settings import env_steps_for
+from recorder.console import say
+from recorder.seeds import Purpose
+from torcs_sim.errors import DriveError
+
+VALIDATE_EVERY = 5  # iterations, at the least
+VALIDATION_EPISODES = 8
+VALIDATION_SHARE = 1 / 3  # of the steps driven, at the most
+PATIENCE = 4  # validations
+MIN_BATCH_EPISODES, MAX_TOPPED_UP_EPISODES = 2, 10
+PHRASES = {
+    "distance_m": "{:.0f} m",
+    "return": "a return of {:.0f}",
+    "finished": "{:.0%} finished",
+    "validation_score": "validation score {:.2f}",
+}
+
+
+class Trainer(Protocol):
+    driven_steps: int
+    env_steps: int
+
+    def iterate(self, drive: Drive, episodes: int) -> dict[str, float]: ...
+
+
+@dataclass
+class Progress:
+    episodes: int  # to drive in the next batch
+    iteration: int = 0
+    batches: int = 0  # each has starts of its own
+    driven_steps: int = 0
+    best_score: float = -math.inf
+    stale_validations: int = 0
+
+
+class Course:
+    """The journal always holds the policy that has validated best, so no run ends worse than its clone."""
+
+    def __init__(self, start: Start, config: LearningConfig, fleet: Fleet, journal: Journal, metrics: Metrics) -> None:
+        self._policy, self._config = start.policy, config
+        self._fleet, self._journal, self._metrics = fleet, journal, metrics
+        self._scenario = journal.run.scenario
+        steps, self._env_steps = self._scenario.steps, env_steps_for(self._scenario, config)
+        self._judge = Judge(start, config, steps)
+        self._planned_episodes = max(MIN_BATCH_EPISODES, round(config.batch_steps / steps))
+        used = self._policy.codes._replace(prior=np.sign(self._policy.codes.prior))
+        validated = max(1, used.discrete, min(self._env_steps // steps, VALIDATION_EPISODES))
+        self._validation_codes = used.draw(validated, np.random.default_rng(0))
+        self.validate_every = max(VALIDATE_EVERY, round(validated * steps / VALIDATION_SHARE / config.batch_steps))
+        self.progress = Progress(episodes=self._planned_episodes)
+
+    def judge_clone(self) -> None:
+        self._record({"validation_score": self._validate()})
+
+    def follow(self, trainer: Trainer, validate_every: int, after_each: Callable[[], None] = lambda: None) -> None:
+        """Until the trainer has driven its steps, or has stopped improving."""
+        progress = self.progress
+        while trainer.driven_steps < trainer.env_steps and not self._has_stalled():
+            progress.iteration += 1
+            values = self._iterate(trainer)
+            if trainer.driven_steps >= trainer.env_steps or progress.iteration % validate_every == 0:
+                values["validation_score"] = self._validate()
+            self._record(values)
+            after_each()
+            self._journal.report.refresh()
+        if trainer.driven_steps < trainer.env_steps:
+            say(f"Stopping, since {PATIENCE} validations in a row brought no improvement")
+
+    def go_back_to_best(self) -> None:
+        self._policy.load_state_dict(self._journal.kept_policy().state_dict())
+        self.progress.stale_validations = 0
+
+    def _iterate(self, trainer: Trainer) -> dict[str, float]:
+        try:
+            values = trainer.iterate(self._drive, self.progress.episodes)
+        except FloatingPointError as error:
+            self._journal.report.finish()
+            raise DriveError(
+                f"{error} in iteration {self.progress.iteration}: {self._journal.folder} holds the last good policy; "
+                "for a better one, train again with smaller weights"
+            ) from None
+        if self._scenario.is_driving:  # where the environment's reward is the metres gained
+            values = {"distance_m": values.pop("return"), **values}
+        return values
+
+    def _drive(self, policy: Policy, codes: np.ndarray, noise_steps: int = 1) -> list[Rollout]:
+        progress = self.progress
+        progress.batches += 1
+        results = self._fleet.drive(policy, codes, Purpose.TRAINING, self._config.seed, progress.batches, noise_steps)
+        rollouts = [each.rollout for each in results]
+        progress.driven_steps += (steps := sum(map(len, rollouts)))
+        # Long episodes that fail early would leave the next batch tiny.
+        enough = round(self._config.batch_steps * len(rollouts) / steps)
+        progress.episodes = max(self._planned_episodes, min(enough, MAX_TOPPED_UP_EPISODES))
+        return rollouts
+
+    def _validate(self) -> float:
+        progress = self.progress
+        results = list(self._fleet.drive(self._policy, self._validation_codes, Purpose.VALIDATION, self._config.seed))
+        score = self._judge([each.rollout for each in results])
+        self._journal.report.add_stage(progress.iteration, results)
+        progress.stale_validations += 1
+        if score > progress.best_score:
+            progress.best_score, progress.stale_validations = score, 0
+            if progress.iteration:  # the clone is in the journal from the start
+                self._journal.keep(progress.iteration)
+        return score
+
+    def _has_stalled(self) -> bool:
+        return self._config.early_stopping and self.progress.stale_validations >= PATIENCE
+
+    def _record(self, values: dict[str, float]) -> None:
+        iteration, steps = self.progress.iteration, self.progress.driven_steps
+        self._metrics.add(iteration, {"env_steps": steps, **values})
+        said = ", ".join(phrase.format(values[name]) for name, phrase in PHRASES.items() if name in values)
+        say(f"Iteration {iteration}, {steps:,} of {self._env_steps:,} steps: {said}")
