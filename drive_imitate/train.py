@@ -25,7 +25,7 @@ from feature_cache.recipe import choose_device
 from recorder.console import count, say
 from recorder.episode_file import read_episode
 from recorder.files import require_writable
-from recorder.folder import find_episodes, newest_folder
+from recorder.folder import find_episodes, newest_folder, task_of
 from torcs_sim.errors import DriveError
 
 HOLD_OUT_EVERY, HOLD_OUT_FROM = 5, 10  # episodes
@@ -80,6 +80,8 @@ def train(config: TrainConfig, after_cloning: Callable[[Policy], None] | None = 
 def _suited_to_demonstrations(config: TrainConfig) -> TrainConfig:
     path = find_episodes(config.demos or [newest_folder()])[0]
     example = read_episode(path, ("actions", "state"))
+    if task_of(example).quality == "full":  # which only a video is
+        config = config.with_defaults(resolution="soft")
     if config.env or (example.state and example.mode != "circles"):
         config = config.with_defaults(**PLAIN_IMITATION)
     if example.actions or not config.reads_actions:

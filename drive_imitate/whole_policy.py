@@ -10,8 +10,9 @@ from torch import Tensor, nn
 from drive_imitate.run import Run
 from feature_cache.config import MachineConfig
 from feature_cache.export import to_onnx
-from feature_cache.recipe import INPUT_SIZES, Recipe
+from feature_cache.recipe import Recipe
 from feature_cache.resnet import FrozenResNet
+from feature_cache.views import mixing
 from torcs_sim.env import ROAD_CAMERA
 
 
@@ -21,7 +22,7 @@ class WholePolicy(nn.Module):
     def __init__(self, run: Run, recipe: Recipe | None) -> None:
         super().__init__()
         self.policy, self.resnet = run.policy, FrozenResNet(recipe) if recipe else None
-        self._shrink = ROAD_CAMERA.shape[0] // INPUT_SIZES[recipe.resolution][0] if recipe else 1
+        self._mixing = list(map(torch.from_numpy, mixing(recipe.resolution))) if recipe else []
         table = run.scenario.table
         self._columns = torch.tensor([run.scenario.table_columns.index(name) for name in run.scenario.columns])
         self.examples = {"frame": torch.zeros(2, *ROAD_CAMERA.shape, dtype=torch.uint8)} if recipe else {}
@@ -32,8 +33,7 @@ class WholePolicy(nn.Module):
         vectors = inputs[bool(self.resnet)][:, self._columns]
         features = vectors  # which a policy without a camera ignores
         if self.resnet:
-            # The mean of each block of pixels, rounded half up, is what OpenCV's area resizing gives.
-            pictures = nn.functional.avg_pool2d(inputs[0].permute(0, 3, 1, 2).float(), self._shrink)
+            pictures = self._mixing[0] @ inputs[0].permute(0, 3, 1, 2).float() @ self._mixing[1].T
             features = self.resnet((pictures + 0.5).floor().permute(0, 2, 3, 1)).float()
         codes = inputs[-1] if self.policy.code_size else vectors[:, :0]
         low, high = self.policy.action_bounds

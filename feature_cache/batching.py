@@ -7,9 +7,9 @@ from concurrent.futures import Future
 import numpy as np
 import torch
 
-from feature_cache.encoder import resize
 from feature_cache.recipe import Recipe
 from feature_cache.resnet import FrozenResNet
+from feature_cache.views import resize
 
 
 class BatchingEncoder:

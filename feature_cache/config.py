@@ -33,8 +33,9 @@ class EncoderConfig(MachineConfig):
 
     backbone: Literal["resnet18", "resnet50"] = "resnet18"
     """ResNet-18 up to its second stage, or ResNet-50 up to its third, as in the InfoGAIL paper."""
-    resolution: Literal["half", "full"] = "half"
-    """What the ResNet sees of each 110×200 frame. full costs four times as much."""
+    resolution: Literal["half", "horizon", "soft", "full"] = "half"
+    """What the ResNet sees of each 110×200 frame. horizon spends half's pixels mostly on the distance, where other
+    cars are. soft blurs half, so that a video and the game look alike. full costs four times as much."""
     cache: Path = Path("features")
     """The folder of cached features."""
 

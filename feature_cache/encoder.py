@@ -3,17 +3,13 @@
 import functools
 from collections.abc import Callable
 
-import cv2
 import numpy as np
 import onnxruntime
 
-from feature_cache.recipe import INPUT_SIZES, Recipe
+from feature_cache.recipe import Recipe
+from feature_cache.views import resize
 
 Encoder = Callable[[np.ndarray], np.ndarray]  # an RGB frame to float16 (rows, columns, channels); thread-safe
-
-
-def resize(frame: np.ndarray, resolution: str) -> np.ndarray:
-    return cv2.resize(frame, INPUT_SIZES[resolution][::-1], interpolation=cv2.INTER_AREA)
 
 
 class CpuEncoder:

@@ -12,9 +12,9 @@ import numpy as np
 import torch
 from onnxruntime import quantization
 
-from feature_cache.encoder import resize
 from feature_cache.recipe import CALIBRATION, INPUT_SIZES, Recipe
 from feature_cache.resnet import FrozenResNet
+from feature_cache.views import resize
 from torcs_sim.env import ROAD_CAMERA
 
 

@@ -19,7 +19,7 @@ class Backbone(NamedTuple):
 
 BACKBONES = {"resnet18": Backbone("timm/resnet18.tv_in1k", 2), "resnet50": Backbone("timm/resnet50.a1_in1k", 3)}
 WEIGHTS_FILE = "model.safetensors"
-INPUT_SIZES = {"half": (55, 100), "full": (110, 200)}
+INPUT_SIZES = {**dict.fromkeys(("half", "horizon", "soft"), (55, 100)), "full": (110, 200)}
 IMAGENET_MEAN, IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 CALIBRATION = Path(__file__).with_name("calibration.jpg")
 INT8_CPU_FLAGS = {"avx512_vnni", "avx_vnni", "asimddp"}

@@ -8,9 +8,10 @@ import torch
 
 from drive_imitate.rollouts.driver import on_one_core
 from feature_cache.config import MachineConfig
-from feature_cache.encoder import load_encoder, resize
+from feature_cache.encoder import load_encoder
 from feature_cache.recipe import make_recipe
 from feature_cache.resnet import FrozenResNet
+from feature_cache.views import resize
 from tools.benchmark.timing import Rows, on_cores, seconds, side_by_side
 from tools.make_calibration import TRACKS
 from torcs_sim.env import TorcsEnv
