@@ -35,6 +35,12 @@ _HOMES = {
     "load": "drive_imitate.pilot",
     "DemoConfig": "drive_imitate.config",
     "demo": "drive_imitate.showcase",
+    "DoctorConfig": "drive_imitate.config",
+    "doctor": "drive_imitate.checkup",
+    **dict.fromkeys(("add_task", "add_driver", "add_backbone", "add_reward", "add_critic"), "drive_imitate.extending"),
+    "Task": "torcs_sim.tasks",
+    "Start": "torcs_sim.engine.protocol",
+    "Critic": "drive_imitate.learning.critic",
     "DriveError": "torcs_sim.errors",
 }
 __all__ = list(_HOMES)

@@ -3,6 +3,7 @@
 from drive_imitate.config import (
     CompareConfig,
     DemoConfig,
+    DoctorConfig,
     EvaluateConfig,
     ExportConfig,
     InspectConfig,
@@ -27,6 +28,7 @@ def main() -> None:
     run(
         {
             DemoConfig: "drive_imitate.showcase:demo",
+            DoctorConfig: "drive_imitate.checkup:doctor",
             InspectConfig: "drive_imitate.inspection:inspect",
             EditConfig: "recorder.edit:edit",
             EvaluateConfig: "drive_imitate.scoring.evaluation:evaluate",

@@ -79,7 +79,7 @@ class LearningConfig:
     """Steps to drive, in whole episodes, for each update."""
     seed: int = 0
     """Fixes the whole run."""
-    critic: Literal["wgan", "gan", "constant"] = "wgan"
+    critic: Annotated[str, arg(metavar="{wgan,gan,constant}")] = "wgan"
     """The critic's loss. constant shows what is learnt without one."""
     replay: bool = True
     """Train the critic, the posterior and the baseline on recent episodes as well as new ones."""
@@ -99,6 +99,8 @@ class LearningConfig:
     """Penalty for a collision."""
     reward_off_road: float = 10.0
     """Penalty for leaving the road."""
+    rewards: Suppress[tuple[str, ...]] = ()
+    """The names of further reward terms, from `add_reward`."""
     max_kl: float = 0.03
     """TRPO's trust region."""
 
@@ -140,6 +142,10 @@ class TrainConfig(EncoderConfig, LearningConfig, metaclass=_WithPresets):
     """The run's folder, which must be new or empty; a new one in runs/ if not given."""
     ray: str | None = None
     """HOST:PORT of a Ray cluster to drive on."""
+    config: Path | None = None
+    """A JSON file of settings, such as a run's config.json. Options that are typed override it."""
+    resume: bool = False
+    """Go on with the stopped run in --out, or the newest in runs/. It ends as if it had never stopped."""
     given: ClassVar[dict[str, Any]]
 
     def __post_init__(self) -> None:
@@ -150,10 +156,14 @@ class TrainConfig(EncoderConfig, LearningConfig, metaclass=_WithPresets):
         if self.env and self.observe:
             refuse("an environment has only its own observation: leave --observe out")
 
+    def with_typed(self, **changes: Any) -> Self:
+        """As if these had been typed as well."""
+        return type(self)(**self.with_defaults().given | changes)
+
     def with_defaults(self, **defaults: Any) -> Self:
         """The same options typed, over other defaults."""
-        defaults["demos"] = self.demos  # it may have been given by position
-        return type(self)(**defaults | self.given)
+        by_position: dict[str, Any] = {"demos": self.demos} if self.demos else {}
+        return type(self)(**defaults | self.given | by_position)
 
 
 @dataclass(frozen=True)
@@ -263,6 +273,7 @@ class SweepConfig(TrainConfig, ScoringConfig):
 
     out: Path | None = None
     """The folder of runs; sweeps/ and the demonstrations' name if not given."""
+    resume: Suppress[bool] = False  # a sweep always does
     seeds: int = 5
     """How many, counting up from --seed."""
     vary: UseAppendAction[tuple[str, ...]] = ()
@@ -313,6 +324,11 @@ class DemoConfig(MachineConfig):
     def __post_init__(self) -> None:
         super().__post_init__()
         require_range(self, seed=(0, MAX_SEED))
+
+
+@dataclass(frozen=True)
+class DoctorConfig:
+    """Check TORCS, EGL, the ResNet's weights, the screen and gamepads, and give the fix for each that fails."""
 
 
 @dataclass(frozen=True)

@@ -1,18 +1,20 @@
 """The course of a run: driving, updating, validating, keeping the best policy, and knowing when to stop."""
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Protocol
+from dataclasses import asdict, dataclass
 
 import numpy as np
 
+from drive_imitate.checkpoint import load_checkpoint, save_checkpoint
 from drive_imitate.config import LearningConfig
 from drive_imitate.journal import Journal
-from drive_imitate.learning.policy import Policy
+from drive_imitate.learning.bco import Bco
+from drive_imitate.learning.infogail import InfoGail
+from drive_imitate.learning.policy import Interface, Policy
 from drive_imitate.learning.selection import Judge
 from drive_imitate.learning.start import Start
-from drive_imitate.learning.trajectory import Drive, Rollout
+from drive_imitate.learning.trajectory import Rollout
+from drive_imitate.learning.tuning import Tuning
 from drive_imitate.metrics import Metrics
 from drive_imitate.rollouts.fleet import Fleet
 from drive_imitate.task_settings import env_steps_for
@@ -33,13 +35,6 @@ PHRASES = {
 }
 
 
-class Trainer(Protocol):
-    driven_steps: int
-    env_steps: int
-
-    def iterate(self, drive: Drive, episodes: int) -> dict[str, float]: ...
-
-
 @dataclass
 class Progress:
     episodes: int  # to drive in the next batch
@@ -53,9 +48,11 @@ class Progress:
 class Course:
     """The journal always holds the policy that has validated best, so no run ends worse than its clone."""
 
-    def __init__(self, start: Start, config: LearningConfig, fleet: Fleet, journal: Journal, metrics: Metrics) -> None:
-        self._policy, self._config = start.policy, config
-        self._fleet, self._journal, self._metrics = fleet, journal, metrics
+    def __init__(self, start: Start, config: LearningConfig, fleet: Fleet, journal: Journal) -> None:
+        self._start, self._policy, self._config = start, start.policy, config
+        self._fleet, self._journal = fleet, journal
+        self._checkpoint = load_checkpoint(journal.folder)
+        self._metrics = Metrics(journal.folder, self._checkpoint["metrics"] if self._checkpoint else 0)
         self._scenario = journal.run.scenario
         steps, self._env_steps = self._scenario.steps, env_steps_for(self._scenario, config)
         self._judge = Judge(start, config, steps)
@@ -63,37 +60,52 @@ class Course:
         used = self._policy.codes._replace(prior=np.sign(self._policy.codes.prior))
         validated = max(1, used.discrete, min(self._env_steps // steps, VALIDATION_EPISODES))
         self._validation_codes = used.draw(validated, np.random.default_rng(0))
-        self.validate_every = max(VALIDATE_EVERY, round(validated * steps / VALIDATION_SHARE / config.batch_steps))
-        self.progress = Progress(episodes=self._planned_episodes)
+        self._validate_every = max(VALIDATE_EVERY, round(validated * steps / VALIDATION_SHARE / config.batch_steps))
+        self._progress = Progress(episodes=self._planned_episodes)
 
-    def judge_clone(self) -> None:
-        self._record({"validation_score": self._validate()})
+    def run(self, interface: Interface, tuning: Tuning) -> None:
+        """Improve the clone by driving. Without actions, BCO must first make one."""
+        start, config, steps = self._start, self._config, self._env_steps
+        if self._checkpoint:
+            self._progress = Progress(**self._checkpoint["progress"])
+        elif config.reads_actions:
+            self._record({"validation_score": self._validate()})
+        else:
+            self._follow(Bco(start, config, interface, steps if config.algo == "bco" else steps // 2), validate_every=1)
+            self._policy.load_state_dict(self._journal.kept_policy().state_dict())
+            self._progress.stale_validations = 0
+        if config.algo != "bco":
+            trainer = InfoGail(start, config, tuning, max(1, steps - self._progress.driven_steps))
+            if self._checkpoint:
+                trainer.restore(self._checkpoint["trainer"])
+            self._follow(trainer, self._validate_every)
 
-    def follow(self, trainer: Trainer, validate_every: int, after_each: Callable[[], None] = lambda: None) -> None:
+    def close(self) -> None:
+        self._metrics.close()
+
+    def _follow(self, trainer: Bco | InfoGail, validate_every: int) -> None:
         """Until the trainer has driven its steps, or has stopped improving."""
-        progress = self.progress
+        progress = self._progress
         while trainer.driven_steps < trainer.env_steps and not self._has_stalled():
             progress.iteration += 1
             values = self._iterate(trainer)
             if trainer.driven_steps >= trainer.env_steps or progress.iteration % validate_every == 0:
                 values["validation_score"] = self._validate()
             self._record(values)
-            after_each()
+            if isinstance(trainer, InfoGail):  # BCO's state is all that it has driven, so a stopped one begins again
+                state = {"trainer": trainer.state(), "progress": asdict(progress), "metrics": len(self._metrics)}
+                save_checkpoint(self._journal.folder, state)
             self._journal.report.refresh()
         if trainer.driven_steps < trainer.env_steps:
             say(f"Stopping, since {PATIENCE} validations in a row brought no improvement")
 
-    def go_back_to_best(self) -> None:
-        self._policy.load_state_dict(self._journal.kept_policy().state_dict())
-        self.progress.stale_validations = 0
-
-    def _iterate(self, trainer: Trainer) -> dict[str, float]:
+    def _iterate(self, trainer: Bco | InfoGail) -> dict[str, float]:
         try:
-            values = trainer.iterate(self._drive, self.progress.episodes)
+            values = trainer.iterate(self._drive, self._progress.episodes)
         except FloatingPointError as error:
             self._journal.report.finish()
             raise DriveError(
-                f"{error} in iteration {self.progress.iteration}: {self._journal.folder} holds the last good policy; "
+                f"{error} in iteration {self._progress.iteration}: {self._journal.folder} holds the last good policy; "
                 "for a better one, train again with smaller weights"
             ) from None
         if self._scenario.is_driving:  # where the environment's reward is the metres gained
@@ -101,7 +113,7 @@ class Course:
         return values
 
     def _drive(self, policy: Policy, codes: np.ndarray, noise_steps: int = 1) -> list[Rollout]:
-        progress = self.progress
+        progress = self._progress
         progress.batches += 1
         results = self._fleet.drive(policy, codes, Purpose.TRAINING, self._config.seed, progress.batches, noise_steps)
         rollouts = [each.rollout for each in results]
@@ -112,7 +124,7 @@ class Course:
         return rollouts
 
     def _validate(self) -> float:
-        progress = self.progress
+        progress = self._progress
         results = list(self._fleet.drive(self._policy, self._validation_codes, Purpose.VALIDATION, self._config.seed))
         score = self._judge([each.rollout for each in results])
         self._journal.report.add_stage(progress.iteration, results)
@@ -124,10 +136,10 @@ class Course:
         return score
 
     def _has_stalled(self) -> bool:
-        return self._config.early_stopping and self.progress.stale_validations >= PATIENCE
+        return self._config.early_stopping and self._progress.stale_validations >= PATIENCE
 
     def _record(self, values: dict[str, float]) -> None:
-        iteration, steps = self.progress.iteration, self.progress.driven_steps
+        iteration, steps = self._progress.iteration, self._progress.driven_steps
         self._metrics.add(iteration, {"env_steps": steps, **values})
         said = ", ".join(phrase.format(values[name]) for name, phrase in PHRASES.items() if name in values)
         say(f"Iteration {iteration}, {steps:,} of {self._env_steps:,} steps: {said}")

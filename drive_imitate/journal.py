@@ -1,13 +1,13 @@
 """All that training writes into a run's folder."""
 
 import json
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict, replace
 from importlib.metadata import version
-from pathlib import Path
 
 import numpy as np
 
+from drive_imitate.checkpoint import CHECKPOINT
 from drive_imitate.config import TrainConfig
 from drive_imitate.demonstrations import Demonstrations, sha256_of
 from drive_imitate.learning.labeller import Labeller
@@ -23,21 +23,21 @@ LIBRARIES = ("drive-imitate", "torch", "torchvision", "onnxruntime", "numpy", "s
 
 
 class Journal:
-    """Makes the folder, and saves the clone in it. `episodes` are the demonstrations, whole."""
+    """Makes the folder, and saves the clone in it, unless it is resuming. `episodes` are the demonstrations, whole."""
 
     def __init__(
         self,
         config: TrainConfig,
         demonstrations: Demonstrations,
         episodes: Sequence[Trajectory],
-        held_out: Collection[Path],
         labeller: Labeller,
         recipe: Recipe | None,
         road: Track | None,
     ) -> None:
         paths, telemetry = demonstrations.paths, demonstrations.telemetry()
-        self.folder = new_run_folder(config.out, demonstrations.scenario.mode)
-        write_whole(self.folder / CONFIG, json.dumps(asdict(config), indent=2, default=str).encode())
+        self.folder = (
+            config.out if config.resume and config.out else new_run_folder(config.out, demonstrations.scenario.mode)
+        )
         self.run = Run(
             self.folder,
             labeller.policy,
@@ -47,13 +47,19 @@ class Journal:
             {
                 "libraries": {name: version(name) for name in LIBRARIES},
                 "demonstrations": {"episodes": len(paths), "sha256": sha256_of(paths)},
+                "unfinished": True,
             },
             labeller,
-            Sources([path for path in paths if path not in held_out], list(held_out), config.cache),
+            Sources.of(paths, config.cache),
         )
         self._episodes, self._labeller = episodes, labeller
         self.report = Report(paths, telemetry, road, recipe, config, demonstrations.scenario.is_exclusive)
-        self.keep(0)
+        if config.resume and (self.folder / CHECKPOINT).exists():
+            self.run = replace(self.run, provenance=(kept := Run.open(self.folder)).provenance)
+            self.report.keep(kept, list(map(labeller, episodes)))
+        else:
+            write_whole(self.folder / CONFIG, json.dumps(asdict(config), indent=2, default=str).encode())
+            self.keep(0)
 
     def keep(self, iteration: int) -> None:
         """Save the policy and the posterior as they are now."""
@@ -63,6 +69,14 @@ class Journal:
         self.run = replace(self.run, provenance=provenance)
         self.run.save()
         self.report.keep(replace(self.run, policy=self.kept_policy()), labels)
+
+    def finish(self) -> Run:
+        self.report.finish()
+        run = Run.open(self.folder)
+        del run.provenance["unfinished"]
+        run.save()
+        (self.folder / CHECKPOINT).unlink(missing_ok=True)
+        return run
 
     def kept_policy(self) -> Policy:
         return Policy.from_bytes((self.folder / POLICY).read_bytes())

@@ -10,12 +10,13 @@ from drive_imitate.tables import to_csv
 from recorder.files import write_whole
 
 METRICS = "metrics.csv"
+COUNTS = "iteration", "env_steps"
 
 
 class Metrics:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, rows_kept: int = 0) -> None:
         self._path = folder / METRICS
-        self._rows: list[dict[str, float]] = []
+        self._rows = [{**row, **{name: int(row[name]) for name in COUNTS}} for row in read_metrics(folder)[:rows_kept]]
         self._tensorboard = Writer(str(folder / "tensorboard"))
 
     def add(self, iteration: int, values: dict[str, float]) -> None:
@@ -24,6 +25,9 @@ class Metrics:
         self._tensorboard.flush()
         self._rows.append({"iteration": iteration, **values})
         write_whole(self._path, to_csv(self._rows).encode())
+
+    def __len__(self) -> int:
+        return len(self._rows)
 
     def close(self) -> None:
         self._tensorboard.close()

@@ -43,6 +43,7 @@ SCENARIO_KINDS: dict[str, Callable[[Any], Any]] = {
 }
 ENCODER_KEYS = {"backbone", "resolution", "weights_sha256"}
 WHOLE_LAPS = "For whole laps, train on demonstrations from `record-demos --mode lap`"
+HOLD_OUT_EVERY, HOLD_OUT_FROM = 5, 10  # episodes
 MAX_FILE_BYTES = 256 * 1024**2
 
 
@@ -59,6 +60,17 @@ class Sources(NamedTuple):
 
         lists = {name: list(map(relative, getattr(self, name))) for name in ("taught", "held_out")}
         return {**lists, "cache": relative(self.cache)}
+
+    def in_order(self) -> list[Path]:
+        paths = list(self.taught)
+        for number, path in enumerate(self.held_out, 1):
+            paths.insert(number * HOLD_OUT_EVERY - 1, path)
+        return paths
+
+    @classmethod
+    def of(cls, paths: Sequence[Path], cache: Path) -> "Sources":
+        held_out = paths[HOLD_OUT_EVERY - 1 :: HOLD_OUT_EVERY] if len(paths) >= HOLD_OUT_FROM else []
+        return cls([path for path in paths if path not in held_out], held_out, cache)
 
     @classmethod
     def from_json(cls, stored: dict[str, Any], folder: Path) -> "Sources":
@@ -102,13 +114,15 @@ class Run:
                 f"{folder} is not a run, since it has no {DESCRIPTION}: first name a folder that train-driver wrote"
             )
         try:
-            description = json.loads(_read(folder / DESCRIPTION))
+            description = json.loads(read_limited(folder / DESCRIPTION))
             if description["format"] != FORMAT:
                 raise ValueError(f"its format is {description['format']}")
             if description["version"] != VERSION:
                 raise DriveError(f"{folder} has format version {description['version']!r}: upgrade drive-imitate")
-            policy = Policy.from_bytes(_read(folder / POLICY))
-            labeller = Labeller.from_bytes(_read(folder / POSTERIOR), policy) if (folder / POSTERIOR).exists() else None
+            policy = Policy.from_bytes(read_limited(folder / POLICY))
+            labeller = (
+                Labeller.from_bytes(read_limited(folder / POSTERIOR), policy) if (folder / POSTERIOR).exists() else None
+            )
             stored = description["scenario"].items()
             scenario = Scenario(
                 **{name: SCENARIO_KINDS[name](value) for name, value in stored if name in SCENARIO_KINDS}
@@ -216,7 +230,7 @@ def _newest() -> Path:
     return max(descriptions, key=lambda path: path.stat().st_mtime).parent
 
 
-def _read(path: Path) -> bytes:
+def read_limited(path: Path) -> bytes:
     if path.stat().st_size > MAX_FILE_BYTES:
         raise ValueError(f"{path.name} is over {MAX_FILE_BYTES >> 20} MB")
     return path.read_bytes()

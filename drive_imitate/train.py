@@ -6,29 +6,25 @@ from collections.abc import Callable
 import numpy as np
 import torch
 
-from drive_imitate.config import PLAIN_IMITATION, WITHOUT_ACTIONS, TrainConfig
+from drive_imitate.config import TrainConfig
 from drive_imitate.course import Course
 from drive_imitate.demonstrations import Demonstrations, usable_stretches
 from drive_imitate.journal import Journal
-from drive_imitate.learning.bco import Bco
-from drive_imitate.learning.infogail import InfoGail
-from drive_imitate.learning.policy import Interface, Policy
+from drive_imitate.learning.augmentation import ADDED_REWARDS
+from drive_imitate.learning.critic import CRITICS
+from drive_imitate.learning.policy import Policy
 from drive_imitate.learning.start import Start, discover_and_clone
-from drive_imitate.learning.tuning import Tuning
-from drive_imitate.metrics import Metrics
 from drive_imitate.report import REPORT
 from drive_imitate.rollouts.fleet import Fleet
-from drive_imitate.run import RUNS, Run, require_unused
-from drive_imitate.task_settings import env_steps_for, interface_for, tuning_for
+from drive_imitate.run import RUNS, Run, Sources, require_unused
+from drive_imitate.settling import settle
+from drive_imitate.task_settings import interface_for, tuning_for
 from feature_cache.cache import FeatureCache
 from feature_cache.recipe import choose_device
 from recorder.console import count, say
-from recorder.episode_file import read_episode
 from recorder.files import require_writable
-from recorder.folder import find_episodes, newest_folder, task_of
-from torcs_sim.errors import DriveError
-
-HOLD_OUT_EVERY, HOLD_OUT_FROM = 5, 10  # episodes
+from recorder.folder import find_episodes, newest_folder
+from torcs_sim.errors import DriveError, require_known
 
 
 def train_driver(config: TrainConfig, after_cloning: Callable[[Policy], None] | None = None) -> Run:
@@ -42,13 +38,13 @@ def train_driver(config: TrainConfig, after_cloning: Callable[[Policy], None] | 
 
 
 def train(config: TrainConfig, after_cloning: Callable[[Policy], None] | None = None) -> Run:
-    config = _suited_to_demonstrations(config)
+    config = settle(config)
     demonstrations = _read_demonstrations(config)
     scenario, paths = demonstrations.scenario, demonstrations.paths
     road = scenario.road()  # a missing game or track should not wait for the features
-    cache = FeatureCache.of(config) if scenario.observe == "camera" else None
+    cache = FeatureCache.of(config, paths[0]) if scenario.observe == "camera" else None
     recipe, tuning = cache.recipe if cache else None, tuning_for(scenario, config)
-    held_out = paths[HOLD_OUT_EVERY - 1 :: HOLD_OUT_EVERY] if len(paths) >= HOLD_OUT_FROM else []
+    held_out = Sources.of(paths, config.cache).held_out
 
     with Fleet(scenario, recipe, config.workers, config.ray) as fleet, torch.random.fork_rng(devices=[]):
         torch.manual_seed(config.seed)
@@ -65,35 +61,20 @@ def train(config: TrainConfig, after_cloning: Callable[[Policy], None] | None = 
         if after_cloning:
             after_cloning(start.policy)
 
-        journal = Journal(config, demonstrations, episodes, held_out, start.labeller, recipe, road)
+        journal = Journal(config, demonstrations, episodes, start.labeller, recipe, road)
         if config.algo != "bc" and scenario.can_drive:
-            with contextlib.closing(Metrics(journal.folder)) as metrics:
-                course = Course(start, config, fleet, journal, metrics)
-                _refine(start, config, interface, tuning, course, env_steps_for(scenario, config))
-    journal.report.finish()
-
-    run = Run.open(journal.folder)
+            with contextlib.closing(Course(start, config, fleet, journal)) as course:
+                course.run(interface, tuning)
+    run = journal.finish()
     run.say_unused_codes()
     return run
 
 
-def _suited_to_demonstrations(config: TrainConfig) -> TrainConfig:
-    path = find_episodes(config.demos or [newest_folder()])[0]
-    example = read_episode(path, ("actions", "state"))
-    if task_of(example).quality == "full":  # which only a video is
-        config = config.with_defaults(resolution="soft")
-    if config.env or (example.state and example.mode != "circles"):
-        config = config.with_defaults(**PLAIN_IMITATION)
-    if example.actions or not config.reads_actions:
-        return config
-    if "algo" in config.given:
-        raise DriveError(f"{config.algo} needs actions, and {path} has none: use --algo {' or '.join(WITHOUT_ACTIONS)}")
-    say("The demonstrations have no actions, so the algorithm is gaifo, which learns from watching alone")
-    return config.with_defaults(algo="gaifo")
-
-
 def _read_demonstrations(config: TrainConfig) -> Demonstrations:
-    if config.out:
+    require_known("critic", config.critic, CRITICS)
+    for name in config.rewards:
+        require_known("reward", name, ADDED_REWARDS)
+    if config.out and not config.resume:
         require_unused(config.out)
     sources = config.demos or [newest_folder()]
     demonstrations = Demonstrations.read(find_episodes(sources), config.observe, config.env, config.reads_actions)
@@ -126,16 +107,3 @@ def _say_styles(start: Start, config: TrainConfig) -> None:
     if styles > 1 and config.discovery:
         sizes = np.sum([each.code[:styles] for each in start.demonstrations], 0).astype(int)
         say(f"Sorted the demonstrations into styles: {', '.join(f'code {k} has {n}' for k, n in enumerate(sizes))}")
-
-
-def _refine(
-    start: Start, config: TrainConfig, interface: Interface, tuning: Tuning, course: Course, env_steps: int
-) -> None:
-    """Improve the clone by driving. Without actions, BCO must first make one."""
-    if config.reads_actions:
-        course.judge_clone()
-    else:
-        course.follow(Bco(start, config, interface, env_steps if config.algo == "bco" else env_steps // 2), 1)
-        course.go_back_to_best()
-    if config.algo != "bco":
-        course.follow(InfoGail(start, config, tuning, env_steps - course.progress.driven_steps), course.validate_every)

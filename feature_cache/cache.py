@@ -17,8 +17,9 @@ import numpy as np
 from feature_cache.config import EncoderConfig
 from feature_cache.recipe import Recipe, make_recipe
 from recorder.console import with_progress
-from recorder.episode_file import read_bytes, read_episode
+from recorder.episode_file import naming, read_bytes, read_episode
 from recorder.files import write_whole
+from recorder.folder import task_of
 from recorder.workers import default_workers
 from torcs_sim.errors import DriveError
 
@@ -34,6 +35,15 @@ class Entry(NamedTuple):
         return np.load(self.path, allow_pickle=False)
 
 
+def resolution_for(config: EncoderConfig, example: Path) -> str:
+    if config.resolution != "auto":
+        return config.resolution
+    episode = read_episode(example, ())
+    with naming(example):
+        task = task_of(episode)
+    return "soft" if task.quality == "full" else "horizon" if task.mode == "lap" and task.track else "half"
+
+
 class FeatureCache:
     def __init__(self, recipe: Recipe, root: Path, workers: int | None) -> None:
         self.recipe, self.folder, self._frame_hashes = recipe, root / recipe.key, root / "frames"
@@ -41,8 +51,9 @@ class FeatureCache:
         self._loading_encoder = threading.Lock()
 
     @classmethod
-    def of(cls, config: EncoderConfig) -> "FeatureCache":
-        return cls(make_recipe(config.backbone, config.resolution, config), config.cache, config.workers)
+    def of(cls, config: EncoderConfig, example: Path) -> "FeatureCache":
+        """For episodes of the example's kind."""
+        return cls(make_recipe(config.backbone, resolution_for(config, example), config), config.cache, config.workers)
 
     def entries(self, episodes: Sequence[Path]) -> Iterator[Entry]:
         """Each episode's entry, in order. Missing ones are computed."""

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
 
-from tyro.conf import Positional
+from tyro.conf import Positional, arg
 
 from recorder.cli import require_range, run
 from recorder.config import MAX_WORKERS
@@ -31,11 +31,12 @@ class MachineConfig:
 class EncoderConfig(MachineConfig):
     """Which features to use, and where they are cached."""
 
-    backbone: Literal["resnet18", "resnet50"] = "resnet18"
+    backbone: Annotated[str, arg(metavar="{resnet18,resnet50}")] = "resnet18"
     """ResNet-18 up to its second stage, or ResNet-50 up to its third, as in the InfoGAIL paper."""
-    resolution: Literal["half", "horizon", "soft", "full"] = "half"
+    resolution: Literal["auto", "half", "horizon", "soft", "full"] = "auto"
     """What the ResNet sees of each 110×200 frame. horizon spends half's pixels mostly on the distance, where other
-    cars are. soft blurs half, so that a video and the game look alike. full costs four times as much."""
+    cars are. soft blurs half, so that a video and the game look alike. full costs four times as much.
+    auto takes soft for video, horizon for laps, and otherwise half."""
     cache: Path = Path("features")
     """The folder of cached features."""
 

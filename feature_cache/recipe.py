@@ -6,7 +6,7 @@ import logging
 from dataclasses import asdict, dataclass, field
 from importlib.metadata import version
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from feature_cache.config import MachineConfig
 from torcs_sim.errors import DriveError, require_known
@@ -17,7 +17,16 @@ class Backbone(NamedTuple):
     stages: int  # of the ResNet's four
 
 
-BACKBONES = {"resnet18": Backbone("timm/resnet18.tv_in1k", 2), "resnet50": Backbone("timm/resnet50.a1_in1k", 3)}
+class OwnBackbone(NamedTuple):
+    module: Any
+    weights_sha256: str
+    graph_sha256: str  # so that a change to its code is a change to the cache's key
+
+
+BACKBONES: dict[str, Any] = {
+    "resnet18": Backbone("timm/resnet18.tv_in1k", 2),
+    "resnet50": Backbone("timm/resnet50.a1_in1k", 3),
+}
 WEIGHTS_FILE = "model.safetensors"
 INPUT_SIZES = {**dict.fromkeys(("half", "horizon", "soft"), (55, 100)), "full": (110, 200)}
 IMAGENET_MEAN, IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
@@ -35,7 +44,7 @@ class Recipe:
     runtime: str
     preprocessing: str
     calibration_sha256: str | None
-    weights: Path = field(compare=False)  # where they lie on this machine
+    weights: Path | None = field(compare=False)  # where they lie on this machine, unless a user's module holds them
 
     def describe(self) -> dict[str, str | None]:
         return {name: value for name, value in asdict(self).items() if name != "weights"}
@@ -58,20 +67,23 @@ def make_recipe(backbone: str, resolution: str, machine: MachineConfig) -> Recip
         precision = "int8" if device == "cpu" and INT8_CPU_FLAGS & _cpu_flags() else "fp32"
     if device == "cuda" and precision == "int8":
         raise DriveError("int8 features run on the CPU only: add --device cpu, or leave --precision out")
-    weights = machine.weights or _download(BACKBONES[backbone].hub_repository)
-    if not weights.is_file():
+    if isinstance(chosen := BACKBONES[backbone], OwnBackbone):
+        weights, weights_sha256, layers = None, chosen.weights_sha256, f"graph {chosen.graph_sha256}"
+    elif (weights := machine.weights or _download(chosen.hub_repository)).is_file():
+        weights_sha256, layers = _sha256(weights), f"{chosen.stages} stages"
+    else:
         raise DriveError(f"there is no weights file {weights}: correct --weights, or leave it out to download them")
     runtime = "torch" if device == "cuda" else "onnxruntime"
     return Recipe(
         backbone=backbone,
         resolution=resolution,
-        weights_sha256=_sha256(weights),
+        weights_sha256=weights_sha256,
         precision=precision,
         device=device,
         runtime=f"{runtime} {version(runtime)}",
         preprocessing=(
             f"RGB, area-resized to {INPUT_SIZES[resolution]}, mean {IMAGENET_MEAN}, std {IMAGENET_STD}; "
-            f"{BACKBONES[backbone].stages} stages; float16, channels last"
+            f"{layers}; float16, channels last"
         ),
         calibration_sha256=_sha256(CALIBRATION) if precision == "int8" else None,
         weights=weights,
@@ -91,12 +103,18 @@ def choose_device(wanted: str) -> str:
     return "cpu"
 
 
+def cached_weights(repository: str) -> Path | None:
+    from huggingface_hub import try_to_load_from_cache
+
+    return Path(cached) if isinstance(cached := try_to_load_from_cache(repository, WEIGHTS_FILE), str) else None
+
+
 def _download(repository: str) -> Path:
     """The hub is contacted only if the weights are not on this machine yet."""
-    from huggingface_hub import get_hf_file_metadata, hf_hub_download, hf_hub_url, try_to_load_from_cache
+    from huggingface_hub import get_hf_file_metadata, hf_hub_download, hf_hub_url
 
-    if isinstance(cached := try_to_load_from_cache(repository, WEIGHTS_FILE), str):
-        return Path(cached)
+    if cached := cached_weights(repository):
+        return cached
     logging.getLogger("huggingface_hub").setLevel(logging.ERROR)  # its retries would bury the one line below
     try:
         get_hf_file_metadata(hf_hub_url(repository, WEIGHTS_FILE))  # fails at once, where a download retries for long

@@ -17,7 +17,7 @@ MIN_CROP_PIXELS = 16
 class RecordConfig:
     """Record demonstrations in TORCS, one HDF5 file for each episode. Running it again adds episodes."""
 
-    mode: Literal["turn", "pass", "lap", "circles"] | None = None
+    mode: Annotated[str | None, arg(metavar="{turn,pass,lap,circles}")] = None
     """One corner, overtaking one car, laps in traffic, or the InfoGAIL paper's three circles, which a script draws.
     turn if not given, or lap for gym-torcs."""
     driver: Annotated[str, arg(metavar="{human,scripted,keys,graded,robot:NAME}")] = "human"

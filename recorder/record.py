@@ -27,7 +27,7 @@ from torcs_sim.install import ROBOT
 from torcs_sim.race import STEP_S
 from torcs_sim.scr import gym_torcs
 from torcs_sim.scr.remote import SensorDriver
-from torcs_sim.tasks import Lap
+from torcs_sim.tasks import TASKS, Lap
 
 
 class Stage(NamedTuple):
@@ -44,6 +44,7 @@ class Stage(NamedTuple):
 def record_demos(config: RecordConfig) -> list[Path]:
     """Add episodes to a folder of demonstrations, and return their files."""
     mode = config.mode or ("lap" if config.sim == "gym-torcs" else "turn")
+    require_known("mode", mode, [*TASKS, "circles"])
     if mode == "circles" and config.driver == "human":
         say("Circles have no window, so a script draws them")
         config = replace(config, driver="scripted")

@@ -16,7 +16,7 @@ from tools.experiment import RESULTS
 
 HOPPER = "Hopper-v5"
 WEIGHTS = RESULTS / "hopper-expert.safetensors"
-GOOD_RETURN, CHECK_EVERY_STEPS = 3200, 40_960
+GOOD_RETURN, CHECK_EVERY_STEPS = 3100, 20_480
 
 
 def expert() -> Callable[[np.ndarray], np.ndarray]:
@@ -39,10 +39,10 @@ def expert() -> Callable[[np.ndarray], np.ndarray]:
 
 def _train() -> dict[str, np.ndarray]:
     torch.set_num_threads(1)
-    games = VecNormalize(make_vec_env(HOPPER, 8, seed=0), gamma=0.995)
+    games = VecNormalize(make_vec_env(HOPPER, 4, seed=0))
     trials = VecNormalize(make_vec_env(HOPPER, 5, seed=1000), training=False, norm_reward=False)
     trials.obs_rms = games.obs_rms
-    model = PPO("MlpPolicy", games, 5e-4, 512, 256, gamma=0.995, policy_kwargs={"log_std_init": -0.7}, seed=0)
+    model = PPO("MlpPolicy", games, 4e-4, n_steps=512, batch_size=128, policy_kwargs={"log_std_init": -0.3}, seed=1)
     while True:
         model.learn(CHECK_EVERY_STEPS, reset_num_timesteps=False)
         say(f"{model.num_timesteps:,} steps: a return of {(mean := evaluate_policy(model, trials, 5)[0]):.0f}")

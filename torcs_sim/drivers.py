@@ -3,6 +3,7 @@
 import itertools
 import math
 from collections import deque
+from collections.abc import Callable
 
 import numpy as np
 
@@ -139,4 +140,4 @@ class RobotDriver:
         return np.array(self._engine.ask(self._robot, STEP_S), np.float32)
 
 
-DRIVERS = {"scripted": ScriptedDriver, "keys": KeysDriver, "graded": GradedDriver}
+DRIVERS: dict[str, Callable] = {"scripted": ScriptedDriver, "keys": KeysDriver, "graded": GradedDriver}

@@ -10,6 +10,11 @@ from xml.etree import ElementTree
 from torcs_sim.errors import DriveError, require_known
 
 VERSION = "1.3.7"
+PLACES = [
+    (Path(f"{prefix}/{lib}/torcs"), Path(f"{prefix}/share/games/torcs"))
+    for prefix in ("/usr", "/usr/local")
+    for lib in (f"lib/{sysconfig.get_config_var('MULTIARCH')}", "lib", "lib64")
+]
 ROBOT = "robot:"  # before a robot's name, where it stands among other drivers
 
 
@@ -52,9 +57,9 @@ class Install:
 
 
 def find_torcs() -> Install:
-    """The TORCS of Debian's and Ubuntu's package, or the one that TORCS_LIB_DIR and TORCS_DATA_DIR name."""
-    lib = Path(os.environ.get("TORCS_LIB_DIR", f"/usr/lib/{sysconfig.get_config_var('MULTIARCH')}/torcs"))
-    data = Path(os.environ.get("TORCS_DATA_DIR", "/usr/share/games/torcs"))
+    """That of Debian, Ubuntu or `make install`. TORCS_LIB_DIR and TORCS_DATA_DIR come first."""
+    lib, data = next((place for place in PLACES if place[0].is_dir()), PLACES[0])
+    lib, data = Path(os.environ.get("TORCS_LIB_DIR", lib)), Path(os.environ.get("TORCS_DATA_DIR", data))
     menus = lib / "lib/libclient.so"  # the one file that carries the version
     for needed in (menus, data / "tracks"):
         if not needed.exists():

@@ -1,9 +1,14 @@
 """Reward augmentation: what users want besides imitation."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from drive_imitate.config import LearningConfig
 from drive_imitate.learning.trajectory import Rollout
+from torcs_sim.errors import DriveError
+
+ADDED_REWARDS: dict[str, Callable[[Rollout], np.ndarray]] = {}
 
 
 def augmentation(rollout: Rollout, config: LearningConfig) -> dict[str, np.ndarray]:
@@ -14,8 +19,15 @@ def augmentation(rollout: Rollout, config: LearningConfig) -> dict[str, np.ndarr
         "speed": config.reward_speed * rollout.rewards,
         "collision": -config.reward_collision * (rollout.outcome == "collision") * is_last,
         "off_road": -config.reward_off_road * (rollout.outcome == "off_road") * is_last,
+        **{f"own_{name}": _added(name, rollout) for name in config.rewards},
     }
 
 
 def extra_reward(rollout: Rollout, config: LearningConfig) -> np.ndarray:
     return np.sum(list(augmentation(rollout, config).values()), 0)
+
+
+def _added(name: str, rollout: Rollout) -> np.ndarray:
+    if (rewards := np.asarray(ADDED_REWARDS[name](rollout), np.float32)).shape != (len(rollout),):
+        raise DriveError(f"the reward {name} has shape {rewards.shape} for {len(rollout)} steps: give one for each")
+    return rewards

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -81,6 +81,10 @@ class Learner:
             self._optimiser.step()
             total += loss.item()
         return require_finite(total, self.name) / updates
+
+    def parts(self) -> dict[str, Any]:
+        """Whatever has a state to save."""
+        return {"network": self.network, "optimiser": self._optimiser}
 
     def _make_optimiser(self) -> torch.optim.Optimizer:
         return torch.optim.AdamW(self.network.parameters(), 1e-3, weight_decay=0.01, fused=True)

@@ -6,6 +6,7 @@ Without a code it is GAIL. On transitions in place of state-action pairs it is G
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import torch
@@ -66,6 +67,36 @@ class InfoGail:
             "kl": kl,
             **self._reward_terms(rollouts, driven),
         }
+
+    def state(self) -> dict[str, Any]:
+        """All that `iterate` changes, and the cloning targets, which BCO may have made."""
+        return {
+            "parts": {name: part.state_dict() for name, part in self._parts().items()},
+            "replay": [[*each.pairs, each.states, each.augmentation, each.terminated] for each in self._replay],
+            "targets": [[torch.tensor(each.vectors), torch.tensor(each.actions)] for each in self.start.targets],
+            "steps": [self.driven_steps, self.env_steps],
+            "randomness": [self._rng.bit_generator.state, torch.get_rng_state()],
+        }
+
+    def restore(self, state: dict[str, Any]) -> None:
+        for name, part in self._parts().items():
+            part.load_state_dict(state["parts"][name])
+        self._replay = []
+        for *tensors, terminated in state["replay"]:
+            *pairs, states, extra = (each.to(self._device) for each in tensors)
+            self._replay.append(Experience(Pairs(*pairs), states, extra, terminated))
+        self.start.targets[:] = (
+            replace(each.stretch(0, len(actions)), vectors=vectors.numpy(), actions=actions.numpy())
+            for each, (vectors, actions) in zip(self.start.demonstrations, state["targets"], strict=True)
+        )
+        self.driven_steps, self.env_steps = state["steps"]
+        self._rng.bit_generator.state = state["randomness"][0]
+        torch.set_rng_state(state["randomness"][1])
+
+    def _parts(self) -> dict[str, Any]:
+        learners = self.critic, self.posterior, self.baseline
+        parts = {f"{each.name}.{name}": part for each in learners for name, part in each.parts().items()}
+        return {"policy": self.policy, **parts}
 
     def _remember(self, rollouts: Sequence[Rollout]) -> list[Experience]:
         """Add to the replay buffer, and return a draw from it that ends with the new episodes. TRPO gets only those."""

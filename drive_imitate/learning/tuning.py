@@ -76,5 +76,8 @@ class SlowPosterior(Posterior):
             target.lerp_(weights.detach(), self.FOLLOWING)
         return loss
 
+    def parts(self) -> dict[str, Any]:
+        return {**super().parts(), "reported": self.reported}
+
     def _make_optimiser(self) -> torch.optim.Optimizer:
         return torch.optim.Adam(self.network.parameters(), 1e-4)

@@ -6,12 +6,13 @@ from typing import Any
 
 from drive_imitate.config import TrainConfig
 
-NO_BEARING = {"demos", "out", "seed", "workers", "device", "weights", "cache", "ray"}
+NO_BEARING = {"demos", "out", "seed", "workers", "device", "weights", "cache", "ray", "config", "resume"}
 SETTINGS = [each.name for each in fields(TrainConfig) if each.name not in NO_BEARING]
 
 
-def name_of(settings: Mapping[str, Any]) -> str:
+def name_of(stored: Mapping[str, Any]) -> str:
     """The preset and the algorithm, and whatever is not as they imply: `algo=gail,latent=2`, or `default`."""
+    settings = {**stored, "rewards": "+".join(stored.get("rewards", ())) or ()}
 
     def departures(names: list[str], usual: TrainConfig) -> dict[str, Any]:
         return {name: settings[name] for name in names if name in settings and settings[name] != getattr(usual, name)}

@@ -11,6 +11,7 @@ from drive_imitate.demonstrations import sha256_of
 from drive_imitate.run import Run
 from drive_imitate.scoring.naming import SETTINGS, name_of
 from drive_imitate.scoring.stored import stored_evaluation
+from drive_imitate.settling import read_settings
 from drive_imitate.train import train
 from feature_cache.config import MachineConfig
 from recorder.cli import parse
@@ -27,6 +28,7 @@ STAMP = "demonstrations.sha256"
 
 def sweep(config: SweepConfig) -> list[Run]:
     """Train and evaluate each combination with each seed, in OUT/SETTINGS/seed-N. What is there is not done again."""
+    config = config.with_defaults(**read_settings(config.config)) if config.config else config
     demos = config.demos or (newest_folder(),)
     paths, cells = find_episodes(demos), _grid(config, demos)
     out = config.out or SWEEPS / paths[0].resolve().parent.name
@@ -43,7 +45,7 @@ def sweep(config: SweepConfig) -> list[Run]:
                 say(f"{folder} is trained already")
             else:
                 shutil.rmtree(unfinished := folder.with_suffix(f".{UNFINISHED}"), ignore_errors=True)
-                train(cell.with_defaults(seed=seed, out=unfinished))
+                train(cell.with_typed(seed=seed, out=unfinished))
                 unfinished.rename(folder)
                 say(f"Wrote {folder}")
             runs.append(Run.open(folder))
@@ -60,7 +62,7 @@ def _grid(config: SweepConfig, demos: tuple[Path, ...]) -> dict[str, TrainConfig
     combinations = list(itertools.islice(itertools.product(*(values for _, values in axes)), MAX_RUNS + 1))
     if len(combinations) * config.seeds > MAX_RUNS:
         raise DriveError(f"that is more than {MAX_RUNS:,} runs: vary less, or take fewer --seeds")
-    own = {each.name for each in fields(TrainConfig)} - {"seed", "out"}
+    own = {each.name for each in fields(TrainConfig)} - {"config"}
     given: dict[str, Any] = {name: value for name, value in config.given.items() if name in own} | {"demos": demos}
     cells = [TrainConfig(**given | dict(zip((name for name, _ in axes), each, strict=True))) for each in combinations]
     return {name_of(asdict(cell)): cell for cell in cells}

@@ -1,0 +1,79 @@
+"""From the options that were typed to the settings of a run: through --config, --resume and the demonstrations."""
+
+import json
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+from drive_imitate.config import PLAIN_IMITATION, WITHOUT_ACTIONS, TrainConfig
+from drive_imitate.demonstrations import sha256_of
+from drive_imitate.run import CONFIG, DESCRIPTION, Run, read_limited
+from recorder.cli import parse
+from recorder.console import say
+from recorder.episode_file import read_episode
+from recorder.folder import find_episodes, newest_folder
+from torcs_sim.errors import DriveError, require_known
+
+NOT_INHERITED = "out", "config", "resume", "workers", "device", "ray"  # these belong to one call on one machine
+MOVABLE = (*NOT_INHERITED, "demos", "cache", "weights")
+
+
+def settle(config: TrainConfig) -> TrainConfig:
+    """With `resume` still set only if `out` holds a run to go on with."""
+    if config.config:
+        config = config.with_defaults(**read_settings(config.config))
+    if config.resume:
+        folder = config.out or Run.open(None).folder
+        if (folder / DESCRIPTION).exists():
+            return _as_begun(config, Run.open(folder))
+    return _suited_to_demonstrations(config.with_typed(resume=False))
+
+
+def read_settings(path: Path) -> dict[str, Any]:
+    """Each value is read as the command line would read it."""
+    try:
+        stored = {str(name).lower().replace("-", "_"): value for name, value in json.loads(read_limited(path)).items()}
+        demos = stored.pop("demos", ())
+        lists: dict[str, Any] = {"demos": tuple(map(Path, [demos] if isinstance(demos, str) else demos))}
+        lists["rewards"] = tuple(stored.pop("rewards", ()))
+    except (OSError, ValueError, AttributeError, TypeError, RecursionError) as error:
+        raise DriveError(f"{path} holds no settings ({error}): name a JSON file like a run's {CONFIG}") from None
+    if stored.get("env"):
+        stored["env"] = str(stored["env"]).rpartition(":")[2]  # a module is imported only if the user names it
+    words = {}
+    for name, value in stored.items():
+        require_known(f"setting in {path}", name, [each.name for each in fields(TrainConfig)])
+        if name not in NOT_INHERITED and value is not None:
+            option = name.replace("_", "-")
+            words[name] = (
+                f"--{option}" if value is True else f"--no-{option}" if value is False else f"--{option}={value}"
+            )
+    parsed = parse([TrainConfig], list(words.values()))
+    return {name: getattr(parsed, name) for name in words} | {name: value for name, value in lists.items() if value}
+
+
+def _as_begun(config: TrainConfig, run: Run) -> TrainConfig:
+    if not run.provenance.get("unfinished"):
+        raise DriveError(f"{run.folder} has finished: leave --resume out to begin another run")
+    begun = read_settings(run.folder / CONFIG)
+    for name, value in config.given.items():
+        if name not in (*MOVABLE, "env") and value != begun.get(name, getattr(TrainConfig, name)):
+            raise DriveError(f"{run.folder} began with another --{name.replace('_', '-')}: leave that option out")
+    paths = run.sources.in_order()
+    if sha256_of(paths) != run.provenance["demonstrations"]["sha256"]:
+        raise DriveError(f"the demonstrations of {run.folder} have moved or changed: put them back, or begin a new run")
+    say(f"Resuming {run.folder}")
+    return config.with_defaults(**begun | {"cache": run.sources.cache}).with_typed(demos=tuple(paths), out=run.folder)
+
+
+def _suited_to_demonstrations(config: TrainConfig) -> TrainConfig:
+    path = find_episodes(config.demos or [newest_folder()])[0]
+    example = read_episode(path, ("actions", "state"))
+    if config.env or (example.state and example.mode != "circles"):
+        config = config.with_defaults(**PLAIN_IMITATION)
+    if example.actions or not config.reads_actions:
+        return config
+    if "algo" in config.given:
+        raise DriveError(f"{config.algo} needs actions, and {path} has none: use --algo {' or '.join(WITHOUT_ACTIONS)}")
+    say("The demonstrations have no actions, so the algorithm is gaifo, which learns from watching alone")
+    return config.with_defaults(algo="gaifo")
