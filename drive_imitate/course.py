@@ -112,7 +112,7 @@ class Course:
             values = {"distance_m": values.pop("return"), **values}
         return values
 
-    def _drive(self, policy: Policy, codes: np.ndarray, noise_steps: int = 1) -> list[Rollout]:
+    def _drive(self, policy: Policy, codes: np.ndarray, noise_steps: int) -> list[Rollout]:
         progress = self._progress
         progress.batches += 1
         results = self._fleet.drive(policy, codes, Purpose.TRAINING, self._config.seed, progress.batches, noise_steps)

@@ -17,6 +17,7 @@ EXPLORATION = (0.03, 0.12, 0.02)  # the accelerator acts slowly, so only large c
 ECHOES = (*PAST_ACTION_UNITS, "velocity_y", "velocity_z")  # of the last actions; the sideslip follows the steering
 LOOKAHEAD_S = 0.3
 PASS_EXPLORATION = (0.015, 0.12, 0.02)  # on a straight, all the steering is smaller than a corner's noise
+LAP_EXPLORATION, LAP_NOISE_STEPS = (0.01, 0.12, 0.02), 5
 PAPER_EXPLORATION = (0.06, 0.03, 0.03)
 ANY_EXPLORATION = 0.15  # of half an action's range
 ANY_DISCOUNT = 0.99  # their steps are mostly far shorter than 0.1 s
@@ -36,7 +37,7 @@ def interface_for(scenario: Scenario, config: TrainConfig) -> Interface:
     hidden = [index for index, name in enumerate(scenario.columns) if name in ECHOES and not config.past_actions]
     if config.preset == "paper":
         return Interface(action_space(), PAPER_EXPLORATION, hidden, 1, DRIVING_ACTIONS, DRIVING_SPEED)
-    exploration = PASS_EXPLORATION if scenario.mode == "pass" else EXPLORATION
+    exploration = {"pass": PASS_EXPLORATION, "lap": LAP_EXPLORATION}.get(scenario.mode, EXPLORATION)
     lookahead_steps = max(1, int(LOOKAHEAD_S / scenario.dt_s + 0.01))
     return Interface(action_space(), exploration, hidden, lookahead_steps, DRIVING_ACTIONS, DRIVING_SPEED)
 
@@ -44,6 +45,8 @@ def interface_for(scenario: Scenario, config: TrainConfig) -> Interface:
 def tuning_for(scenario: Scenario, config: TrainConfig) -> Tuning:
     if config.preset == "paper":
         return paper_tuning(*PAPER_REWARDS.get(scenario.mode, PAPER_REWARDS["pass"]))
+    if scenario.mode == "lap":
+        return Tuning(noise_steps=LAP_NOISE_STEPS)
     return Tuning(discount=ANY_DISCOUNT) if scenario.simulator == any_env.SIMULATOR else Tuning()
 
 

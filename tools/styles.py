@@ -1,31 +1,27 @@
-"""The experiments behind docs/results.md. Run as `python -m tools.styles [PART ...]`; it goes on after a stop."""
+"""The experiments behind docs/results-styles.md. Run as `python -m tools.styles [PART ...]`."""
 
-import argparse
 import json
-from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 
-from drive_imitate import CompareConfig, EvaluateConfig, SweepConfig, compare, evaluate, read_episode, sweep
+from drive_imitate import read_episode
 from drive_imitate.config import NO_AUGMENTATION
 from drive_imitate.scoring.stored import EVALUATION
 from recorder.console import show_table
 from recorder.folder import episodes_in
-from tools.experiment import FEATURES, RESULTS, remembered, scripted_demos
+from tools.experiment import SWEEPS, Experiments
 from torcs_sim.circles import RADII_M
 
-SWEEPS = RESULTS / "sweeps"
 SMALL = {"networks": "small", "backbone": "resnet18", "resolution": "half"}
 UNAIDED_CIRCLES_STEPS, FEW_DEMONSTRATIONS_STEPS = 48_000, 18_000
 
 
-class Experiments:
-    def __init__(self, workers: int | None, seeds: int | None) -> None:
-        self._workers, self._most_seeds = workers, seeds
-
+class Styles(Experiments):
     def turn(self) -> None:
         runs = self._styles("turn", "scripted", starts=60)
-        blends = [self._evaluate(f"blend-{seed}", run, code="0.5,0.5", episodes=10) for seed, run in enumerate(runs)]
+        blends = [
+            self._evaluate(f"styles/blend-{seed}", run, code="0.5,0.5", episodes=10) for seed, run in enumerate(runs)
+        ]
         show_table([{key: str(each["codes"][0][key]) for key in ("name", "success", "description")} for each in blends])
 
     def passing(self) -> None:
@@ -49,7 +45,9 @@ class Experiments:
         for mode in ("pass", "turn"):
             (run,) = self._styles(mode, "scripted", starts=60, seeds=1)
             test = (self._demos(mode, kind="test-demos"),)
-            rows = self._evaluate(f"baselines-{mode}", run, baselines=True, episodes=0, test_demos=test)["accuracy"]
+            rows = self._evaluate(f"styles/baselines-{mode}", run, baselines=True, episodes=0, test_demos=test)[
+                "accuracy"
+            ]
             show_table(
                 [{mode: row["method"], **{key: str(row[key]) for key in ("per_step", "per_episode")}} for row in rows]
             )
@@ -61,7 +59,9 @@ class Experiments:
     def circles(self) -> None:
         circles = partial(self._sweep, "circles", self._demos("circles"), 5, latent=3, episodes=10)
         runs = circles() + circles(algo="bc", latent=0) + circles(algo="gail")
-        runs += circles(discovery=False, env_steps=UNAIDED_CIRCLES_STEPS, vary=("info-weight=1,0",))
+        runs += circles(
+            discovery=False, early_stopping=False, env_steps=UNAIDED_CIRCLES_STEPS, vary=("info-weight=1,0",)
+        )
         self._compare("circles")
         show_table([{"run": str(run.relative_to(SWEEPS)), "radii": _radii(run)} for run in sorted(runs)])
 
@@ -71,7 +71,7 @@ class Experiments:
         test = {"test_demos": (self._demos("pass", kind="test-demos"),)}
         passes(algo="bc", **test)
         passes(preset="paper", **SMALL, **test)
-        passes(algo="gail", latent=2, **test)
+        passes(algo="gail", latent=2, early_stopping=False, **test)
         self._compare("methods")
 
     def few(self) -> None:
@@ -80,7 +80,7 @@ class Experiments:
         sides = [[path for path in paths if read_episode(path, ()).style == side][:2] for side in ("left", "right")]
         few = partial(self._sweep, "few", sorted(sides[0] + sides[1]), 3, episodes=20, **NO_AUGMENTATION)
         few(algo="bc")
-        few(env_steps=FEW_DEMONSTRATIONS_STEPS, vary=("critic=wgan,constant",))
+        few(early_stopping=False, env_steps=FEW_DEMONSTRATIONS_STEPS, vary=("critic=wgan,constant",))
         self._compare("few")
 
     def _styles(self, mode: str, driver: str, starts: int, seeds: int = 5) -> list[Path]:
@@ -88,21 +88,6 @@ class Experiments:
         runs = self._sweep(demos.name, demos, seeds, episodes=starts, test_demos=(test,))
         self._compare(demos.name)
         return runs
-
-    def _demos(self, mode: str, driver: str = "scripted", kind: str = "demos") -> Path:
-        return scripted_demos(mode, driver, kind, self._workers)
-
-    def _sweep(self, name: str, demos: Path | list[Path], seeds: int, **settings) -> list[Path]:
-        sources, seeds = tuple(demos) if isinstance(demos, list) else (demos,), min(seeds, self._most_seeds or seeds)
-        config = SweepConfig(sources, out=SWEEPS / name, seeds=seeds, cache=FEATURES, workers=self._workers, **settings)
-        return [run.folder for run in sweep(config)]
-
-    def _compare(self, name: str) -> None:
-        compare(CompareConfig((SWEEPS / name,), each_seed=True))
-
-    def _evaluate(self, name: str, run: Path, **settings) -> dict:
-        config = EvaluateConfig(run, workers=self._workers, **settings)
-        return remembered(f"styles/{name}", lambda: asdict(evaluate(config)))
 
 
 def _radii(run: Path) -> str:
@@ -115,16 +100,5 @@ def _radii(run: Path) -> str:
     )
 
 
-def main() -> None:
-    parts = [name for name in vars(Experiments) if not name.startswith("_")]
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(parts)}; all if none is named")
-    parser.add_argument("--workers", type=int)
-    parser.add_argument("--seeds", type=int, help="at most so many")
-    arguments = parser.parse_args()
-    for part in arguments.parts or parts:
-        getattr(Experiments(arguments.workers, arguments.seeds), part)()
-
-
 if __name__ == "__main__":
-    main()
+    Styles.main(__doc__)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -44,7 +44,7 @@ class Rollout(Trajectory):
     terminated: bool  # as against cut off at the step limit
 
 
-Drive = Callable[..., list[Rollout]]  # (policy, codes, noise_steps=1): explores once with each code
+Drive = Callable[[Any, np.ndarray, int], list[Rollout]]  # a policy explores once with each code, holding noise so long
 
 
 def how_they_went(rollouts: Sequence[Rollout]) -> dict[str, float]:

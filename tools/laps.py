@@ -1,0 +1,122 @@
+"""The experiments behind docs/results-laps.md. Run as `python -m tools.laps [PART ...]`; it goes on after a stop."""
+
+import json
+from collections import Counter
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from drive_imitate import RecordConfig
+from drive_imitate.config import NO_AUGMENTATION
+from drive_imitate.scoring.intervals import Estimate, mean_interval
+from drive_imitate.scoring.stored import EVALUATION
+from recorder.console import show_table
+from tools.experiment import RESULTS, SWEEPS, Experiments, drives_of, recorded, remembered
+from torcs_sim.drivers import KeysDriver, RobotDriver
+from torcs_sim.env import TorcsEnv
+
+STARTS, SEEDS, TABLE_STEPS = 60, 3, 12_000
+TAUGHT_TRACKS = "g-track-1", "g-track-3", "e-track-2", "e-track-4", "wheel-2", "ruudskogen", "street-1", "forza"
+UNSEEN_TRACKS = "g-track-2", "wheel-1", "e-track-3"
+TRACK_EPISODES = 4
+TABLE_ROWS = (
+    {},
+    {"algo": "gail"},
+    {"replay": False},
+    NO_AUGMENTATION,
+    {"critic": "gan"},
+    {"critic": "constant"},
+)
+
+
+class Blind(KeysDriver):
+    """The demonstrator, if it ignored the other cars."""
+
+    def _free_line_m(self, wanted_m: float) -> float:
+        return wanted_m
+
+    def _speed_behind_mps(self, other, line_m: float) -> float:
+        return np.inf
+
+
+DEMONSTRATORS = {"keys": KeysDriver, "bt": partial(RobotDriver, "bt"), "blind": Blind}
+
+
+def demonstrated(name: str) -> list[dict]:
+    """How one of those drives each of evaluation's starts."""
+
+    def work() -> list[dict]:
+        with TorcsEnv("lap", observe="sensors") as env:
+            return [each.infos[-1] for each in drives_of(env, DEMONSTRATORS[name], STARTS)]
+
+    return remembered(f"laps/{name}", work)
+
+
+class Laps(Experiments):
+    def demonstrators(self) -> None:
+        rows = []
+        for name in DEMONSTRATORS:
+            endings = demonstrated(name)
+            finished = [each for each in endings if each["completed"]]
+            rows.append(
+                {
+                    "driver": name,
+                    "distance (m)": mean_interval([each["distance_m"] for each in endings]).text(".0f"),
+                    "when it finishes": f"{np.mean([each['distance_m'] for each in finished] or 0):.0f}",
+                    "overtakes": f"{np.mean([each['overtaken'] for each in endings]):.1f}",
+                    "endings": str(dict(Counter(each["outcome"] for each in endings))),
+                }
+            )
+        show_table(rows)
+
+    def full(self) -> None:
+        _show(self._full(), "keys")
+
+    def three_laps(self) -> None:
+        for run in self._full():
+            self._whole_laps(f"three-{run.name}", run, STARTS, laps=3)
+
+    def table(self) -> None:
+        """The paper's Table 2. A seed's clone is the same in every row."""
+        rows = partial(self._sweep, "laps-table", self._demos("lap", "keys"), SEEDS, STARTS, latent=0)
+        runs = rows(algo="bc")
+        for row in TABLE_ROWS:
+            runs += rows(env_steps=TABLE_STEPS, early_stopping=False, **row)
+        _show(runs, "keys")
+
+    def robot(self) -> None:
+        _show(self._sweep("laps-bt", self._demos("lap", "robot:bt"), SEEDS, STARTS, latent=0), "bt")
+
+    def tracks(self) -> None:
+        lap = partial(RecordConfig, "lap", "keys", TRACK_EPISODES, seed=0, workers=self._workers)
+        folders = [recorded(lap(track=track, out=RESULTS / "demos/tracks" / track)) for track in TAUGHT_TRACKS]
+        for run in self._sweep("laps-tracks", folders, SEEDS, 0, latent=0):
+            for track in UNSEEN_TRACKS:
+                for traffic in (None, 0):
+                    self._whole_laps(f"{track}-{traffic}-{run.name}", run, 20, laps=1, track=track, traffic=traffic)
+
+    def _full(self) -> list[Path]:
+        return self._sweep("laps", self._demos("lap", "keys"), SEEDS, STARTS, latent=0)
+
+    def _whole_laps(self, name: str, run: Path, starts: int, **settings) -> None:
+        starts = self._starts(starts)
+        (report,) = self._evaluate(f"laps/{name}-{starts}", run, episodes=starts, **settings)["codes"]
+        print(name, {key: report[key] for key in ("episodes", "success", "distance_m", "lap_time_s", "endings")})
+
+
+def _show(runs: list[Path], teacher: str) -> None:
+    """Each run's distance, as a share of its teacher's from the same starts."""
+    rows = []
+    for run in runs:
+        (report,) = json.loads((run / EVALUATION).read_bytes())["codes"]
+        taught_m = np.mean([each["distance_m"] for each in demonstrated(teacher)[: report["episodes"]]])
+        share = Estimate(*np.array([report["distance_m"], *report["intervals"]["distance_m"]]) / taught_m)
+        kept = json.loads((run / "run.json").read_bytes())["provenance"]["kept_iteration"]
+        words = {"kept": kept, f"÷ {teacher}": share.text(".2f"), "km/h": round(3.6 * report["speed_mps"])}
+        rows.append({"run": run.relative_to(SWEEPS), **words, "endings": report["endings"]})
+    show_table([{name: str(value) for name, value in row.items()} for row in rows])
+
+
+if __name__ == "__main__":
+    Laps.main(__doc__)
