@@ -13,7 +13,7 @@ test: setup
 	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
 test-extras: setup
-	tools/setup.sh ray,gym-torcs
+	tools/setup.sh ray,gym-torcs,mujoco
 	$(BIN)/pytest -m extras
 
 benchmark: setup

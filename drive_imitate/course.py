@@ -58,7 +58,7 @@ class Course:
         self._judge = Judge(start, config, steps)
         self._planned_episodes = max(MIN_BATCH_EPISODES, round(config.batch_steps / steps))
         used = self._policy.codes._replace(prior=np.sign(self._policy.codes.prior))
-        validated = max(1, used.discrete, min(self._env_steps // steps, VALIDATION_EPISODES))
+        validated = max(1, used.discrete, min(int(VALIDATION_SHARE / 2 * self._env_steps / steps), VALIDATION_EPISODES))
         self._validation_codes = used.draw(validated, np.random.default_rng(0))
         self._validate_every = max(VALIDATE_EVERY, round(validated * steps / VALIDATION_SHARE / config.batch_steps))
         self._progress = Progress(episodes=self._planned_episodes)

@@ -32,6 +32,10 @@ class Pilot:
         deterministic: bool = False,
     ) -> tuple[np.ndarray, None]:
         """The action for one of the environment's observations, or the actions for a batch, and no state."""
+        if not self.run.scenario.is_driving and not isinstance(observation, Mapping):
+            size = len(self.run.scenario.columns)
+            single = np.size(observation) == size and (np.ndim(observation) < 2 or len(observation) > 1)
+            observation = {"state": np.reshape(observation, size if single else (-1, size))}
         if not isinstance(observation, Mapping):
             raise DriveError("predict takes the environment's own observation, a dict: leave flattening wrappers out")
         parts = {name: np.asarray(values) for name, values in observation.items()}

@@ -11,7 +11,7 @@ from torcs_sim import any_env
 from torcs_sim.env import PAST_ACTION_UNITS, action_space
 
 ENV_STEPS = {"turn": 6_000, "pass": 12_000, "lap": 36_000}
-OTHER_ENV_STEPS, ANY_ENV_STEPS = 18_000, 72_000
+OTHER_ENV_STEPS, ANY_ENV_STEPS = 18_000, 48_000
 FEWEST_WATCHING_STEPS = 24_000  # without actions, the clone too has to be paid for in driving
 EXPLORATION = (0.03, 0.12, 0.02)  # the accelerator acts slowly, so only large changes show in the reward
 ECHOES = (*PAST_ACTION_UNITS, "velocity_y", "velocity_z")  # of the last actions; the sideslip follows the steering
@@ -20,7 +20,8 @@ PASS_EXPLORATION = (0.015, 0.12, 0.02)  # on a straight, all the steering is sma
 LAP_EXPLORATION, LAP_NOISE_STEPS = (0.01, 0.12, 0.02), 5
 PAPER_EXPLORATION = (0.06, 0.03, 0.03)
 ANY_EXPLORATION = 0.15  # of half an action's range
-ANY_DISCOUNT = 0.99  # their steps are mostly far shorter than 0.1 s
+# Their steps are mostly far shorter than 0.1 s, and a body that balances needs a closer fit than a car does.
+ANY_TUNING = Tuning(discount=0.99, fewest_cloning_updates=2500)
 PAPER_REWARDS = {"turn": (1.2, 0.2), "pass": (2.0, 0.1)}  # for staying alive, and the critic's weight
 DRIVING_ACTIONS, DRIVING_SPEED = Guess((0, 0.3, 0), (0.07, 0.25, 0.06)), Guess((25,), (8,))
 
@@ -47,7 +48,7 @@ def tuning_for(scenario: Scenario, config: TrainConfig) -> Tuning:
         return paper_tuning(*PAPER_REWARDS.get(scenario.mode, PAPER_REWARDS["pass"]))
     if scenario.mode == "lap":
         return Tuning(noise_steps=LAP_NOISE_STEPS)
-    return Tuning(discount=ANY_DISCOUNT) if scenario.simulator == any_env.SIMULATOR else Tuning()
+    return ANY_TUNING if scenario.simulator == any_env.SIMULATOR else Tuning()
 
 
 def _any_interface(actions: Box) -> Interface:

@@ -43,6 +43,7 @@ def clone(
     rng: np.random.Generator,
     epochs: int = EPOCHS,
     again: bool = False,
+    fewest_updates: int = 0,
 ) -> None:
     """If they are `coded`, the code is made to count; if not, it has no effect at first.
 
@@ -50,7 +51,7 @@ def clone(
     clone goes on with whatever style it happens to begin.
     """
     gain = CODE_GAIN if coded else 0.0
-    updates = max(MIN_UPDATES, epochs * sum(map(len, demonstrations)) // BATCH)
+    updates = max(MIN_UPDATES, fewest_updates, epochs * sum(map(len, demonstrations)) // BATCH)
     if again and coded:
         policy.code_weights.data /= gain
     fit(

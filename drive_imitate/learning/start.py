@@ -56,7 +56,7 @@ def discover_and_clone(
     policy.log_std.requires_grad_(tuning.learns_std)
     targets = [looking_ahead(each, interface.lookahead_steps) for each in coded]
     if config.reads_actions:
-        clone(policy, targets, config.discovery, rng)
+        clone(policy, targets, config.discovery, rng, fewest_updates=tuning.fewest_cloning_updates)
     else:
         torch.nn.init.zeros_(policy.output.weight)  # so that it begins with the usual actions
         torch.nn.init.zeros_(policy.output.bias)

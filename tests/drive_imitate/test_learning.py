@@ -12,7 +12,7 @@ from torch.distributions import kl_divergence
 from torch.nn.utils import parameters_to_vector
 
 from drive_imitate.config import LearningConfig
-from drive_imitate.learning.augmentation import augmentation
+from drive_imitate.learning.augmentation import extra_reward
 from drive_imitate.learning.baseline import gae
 from drive_imitate.learning.codes import CodeSpace
 from drive_imitate.learning.critic import CRITICS
@@ -169,6 +169,6 @@ def test_each_reward_weight_counts():
     config = LearningConfig(reward_alive=1, reward_speed=10, reward_collision=100, reward_off_road=1000)
     rollout = Rollout(*[None] * 4, rewards=np.array([2.0, 3.0]), outcome="finished", terminated=False)
     ends = [
-        augmentation(replace(rollout, outcome=each), config).tolist() for each in ("finished", "collision", "off_road")
+        extra_reward(replace(rollout, outcome=each), config).tolist() for each in ("finished", "collision", "off_road")
     ]
     assert ends == [[21, 31], [21, -69], [21, -969]]
