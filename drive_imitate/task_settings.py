@@ -10,14 +10,13 @@ from drive_imitate.scenario import Scenario
 from torcs_sim import any_env
 from torcs_sim.env import PAST_ACTION_UNITS, action_space
 
-ENV_STEPS = {"turn": 6_000, "pass": 12_000, "lap": 36_000}
+ENV_STEPS = {"turn": 6_000, "pass": 12_000, "lap": 24_000}
 OTHER_ENV_STEPS, ANY_ENV_STEPS = 18_000, 48_000
 FEWEST_WATCHING_STEPS = 24_000  # without actions, the clone too has to be paid for in driving
 EXPLORATION = (0.03, 0.12, 0.02)  # the accelerator acts slowly, so only large changes show in the reward
 ECHOES = (*PAST_ACTION_UNITS, "velocity_y", "velocity_z")  # of the last actions; the sideslip follows the steering
 LOOKAHEAD_S = 0.3
-PASS_EXPLORATION = (0.015, 0.12, 0.02)  # on a straight, all the steering is smaller than a corner's noise
-LAP_EXPLORATION, LAP_NOISE_STEPS = (0.01, 0.12, 0.02), 5
+STRAIGHTS_EXPLORATION = (0.015, 0.12, 0.02)  # on a straight, all the steering is smaller than a corner's noise
 PAPER_EXPLORATION = (0.06, 0.03, 0.03)
 ANY_EXPLORATION = 0.15  # of half an action's range
 # Their steps are mostly far shorter than 0.1 s, and a body that balances needs a closer fit than a car does.
@@ -38,7 +37,7 @@ def interface_for(scenario: Scenario, config: TrainConfig) -> Interface:
     hidden = [index for index, name in enumerate(scenario.columns) if name in ECHOES and not config.past_actions]
     if config.preset == "paper":
         return Interface(action_space(), PAPER_EXPLORATION, hidden, 1, DRIVING_ACTIONS, DRIVING_SPEED)
-    exploration = {"pass": PASS_EXPLORATION, "lap": LAP_EXPLORATION}.get(scenario.mode, EXPLORATION)
+    exploration = STRAIGHTS_EXPLORATION if scenario.mode in ("pass", "lap") else EXPLORATION
     lookahead_steps = max(1, int(LOOKAHEAD_S / scenario.dt_s + 0.01))
     return Interface(action_space(), exploration, hidden, lookahead_steps, DRIVING_ACTIONS, DRIVING_SPEED)
 
@@ -46,8 +45,6 @@ def interface_for(scenario: Scenario, config: TrainConfig) -> Interface:
 def tuning_for(scenario: Scenario, config: TrainConfig) -> Tuning:
     if config.preset == "paper":
         return paper_tuning(*PAPER_REWARDS.get(scenario.mode, PAPER_REWARDS["pass"]))
-    if scenario.mode == "lap":
-        return Tuning(noise_steps=LAP_NOISE_STEPS)
     return ANY_TUNING if scenario.simulator == any_env.SIMULATOR else Tuning()
 
 

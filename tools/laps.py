@@ -16,7 +16,7 @@ from tools.experiment import RESULTS, SWEEPS, Experiments, drives_of, recorded, 
 from torcs_sim.drivers import KeysDriver, RobotDriver
 from torcs_sim.env import TorcsEnv
 
-STARTS, SEEDS, TABLE_STEPS = 60, 3, 12_000
+STARTS, SEEDS, TABLE_STEPS = 60, 3, 6_000
 TAUGHT_TRACKS = "g-track-1", "g-track-3", "e-track-2", "e-track-4", "wheel-2", "ruudskogen", "street-1", "forza"
 UNSEEN_TRACKS = "g-track-2", "wheel-1", "e-track-3"
 TRACK_EPISODES = 4

@@ -47,7 +47,7 @@ class InfoGail:
         self.baseline = Baseline(network, self._device, tuning.discount, tuning.gae_lambda)
 
     def iterate(self, drive: Drive, episodes: int) -> dict[str, float]:
-        rollouts = drive(self.policy, self.policy.codes.draw(episodes, self._rng), self.tuning.noise_steps)
+        rollouts = drive(self.policy, self.policy.codes.draw(episodes, self._rng), 1)
         remembered = self._remember(rollouts)
         driven = join([each.pairs for each in remembered])
 

@@ -23,7 +23,6 @@ class Tuning:
     discount: float = 0.95
     gae_lambda: float = 0.95
     remembered_batches: float = 5  # the replay buffer's size; 5 batches' worth of it is used in each iteration
-    noise_steps: int = 1  # how long each draw of the exploration lasts
     fewest_cloning_updates: int = 0
     learns_std: bool = True
     noisy_demonstrations: bool = True

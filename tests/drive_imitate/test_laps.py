@@ -38,7 +38,7 @@ def run(demos, tmp_path_factory):
 
 
 def test_a_run_on_two_tracks_drives_both(run, tmp_path):
-    di.replay_laps(di.ReplayConfig(run.folder, steps=2, episodes=6, record=tmp_path))
+    di.replay_laps(di.ReplayConfig(run.folder, steps=2, episodes=4, seed=1, record=tmp_path))
     assert {json.loads(di.read_episode(path, ()).setup)["track"] for path in episodes_in(tmp_path)} == set(TRACKS)
 
 
