@@ -12,7 +12,7 @@ from pathlib import Path
 
 from torcs_sim.engine import structs
 
-HEADERS = "cstddef", "plib/ssg.h", "tgf.h", "track.h", "car.h", "raceman.h", "robot.h", "sim.h", "grscreen.h"
+HEADERS = "cstddef", "plib/ssg.h", "tgf.h", "track.h", "car.h", "raceman.h", "robot.h", "sim.h"
 FOLDERS = (
     ".",
     "linux",
@@ -25,6 +25,7 @@ FOLDERS = (
     "modules/simu/simuv2/SOLID-2.0/include",
     "modules/graphic/ssggraph",
 )
+RENDERER = "#define urandom another_urandom\n#include <grscreen.h>"  # it and the physics each define one
 MEMBERS = {  # the game's names for our fields, in order
     "tTrackSurface": "kFriction",
     "tTrackSeg": "type length lgfromstart radius vertex[0] vertex[1] angle[0] surface next",
@@ -32,7 +33,7 @@ MEMBERS = {  # the game's names for our fields, in order
     "tTrkLocPos": "seg toStart toRight toMiddle",
     "tWheelState": "spinVel",
     "tCarCtrl": "steer accelCmd brakeCmd clutchCmd gear",
-    "tCarElt": "index _carName _skillLevel _steerLock _wheelRadius(0) _pos_X _roll _pitch _yaw _speed_x _trkPos _state "
+    "tCarElt": "index _carName _skillLevel _steerLock _wheelRadius(2) _pos_X _roll _pitch _yaw _speed_x _trkPos _state "
     "_laps _remainingLaps _pos _distRaced _distFromStartLine _paramsHandle _carHandle _driverIndex _modName priv.wheel "
     "_gear _fuel _enginerpm _enginerpmRedLine _gearRatio _gearNb _gearOffset priv.collision _dammage ctrl",
     "tSituation": "_ncars _totLaps _raceState deltaTime currentTime cars",
@@ -64,7 +65,7 @@ def main() -> None:
     arguments, checks = parser.parse_args(), assertions()
     includes = [f"-I{arguments.source / 'src' / folder}" for folder in FOLDERS]
     options = "-fsyntax-only", "-fno-access-control", "-w", "-idirafter", "/usr/include", "-xc++", "-"
-    program = "\n".join([*(f"#include <{header}>" for header in HEADERS), *checks])
+    program = "\n".join([*(f"#include <{header}>" for header in HEADERS), RENDERER, *checks])
     with tempfile.TemporaryDirectory() as exported:  # the game's build gives this folder another name
         Path(exported, "tmath").symlink_to(arguments.source.resolve() / "src/libs/math")
         subprocess.run([arguments.compiler, f"-I{exported}", *includes, *options], input=program, text=True, check=True)

@@ -110,5 +110,5 @@ def _open(archive: zipfile.ZipFile, path: Path) -> list[_Array]:
 def _refusing_damage(path: Path) -> Iterator[None]:
     try:
         yield
-    except (zipfile.BadZipFile, zlib.error, EOFError, ValueError) as error:
+    except (OSError, RuntimeError, zipfile.BadZipFile, zlib.error, EOFError, ValueError) as error:
         raise DriveError(f"{path} is damaged, or no .npz ({error}): fetch it again") from None
