@@ -71,10 +71,11 @@ class Laps(Experiments):
         show_table(rows)
 
     def full(self) -> None:
-        _show(self._full(), "keys")
+        _show(self._sweep("laps", self._demos("lap", "keys"), SEEDS, STARTS, latent=0), "keys")
 
     def three_laps(self) -> None:
-        for run in self._full():
+        """Of the runs that `full` has made."""
+        for run in sorted((SWEEPS / "laps").glob("*/seed-?")):
             self._whole_laps(f"three-{run.name}", run, STARTS, laps=3)
 
     def table(self) -> None:
@@ -95,9 +96,6 @@ class Laps(Experiments):
             for track in UNSEEN_TRACKS:
                 for traffic in (None, 0):
                     self._whole_laps(f"{track}-{traffic}-{run.name}", run, 20, laps=1, track=track, traffic=traffic)
-
-    def _full(self) -> list[Path]:
-        return self._sweep("laps", self._demos("lap", "keys"), SEEDS, STARTS, latent=0)
 
     def _whole_laps(self, name: str, run: Path, starts: int, **settings) -> None:
         starts = self._starts(starts)
