@@ -45,12 +45,16 @@ PRESETS: dict[tuple[str, str], dict[str, Any]] = {
 }
 
 
+def implied_by(given: dict[str, Any]) -> dict[str, Any]:
+    presets = [values for (name, choice), values in PRESETS.items() if given.get(name) == choice]
+    return {name: value for each in presets for name, value in each.items()}
+
+
 class _WithPresets(type):
     """Fills in what was not given from the presets that were, and remembers in `given` which is which."""
 
     def __call__(cls, *arguments: Any, **given: Any) -> Any:
-        presets = [values for (name, choice), values in PRESETS.items() if given.get(name) == choice]
-        config = super().__call__(*arguments, **{k: v for each in (*presets, given) for k, v in each.items()})
+        config = super().__call__(*arguments, **implied_by(given) | given)
         object.__setattr__(config, "given", given)
         return config
 

@@ -9,6 +9,7 @@ from drive_imitate.checkpoint import load_checkpoint, save_checkpoint
 from drive_imitate.config import LearningConfig
 from drive_imitate.journal import Journal
 from drive_imitate.learning.bco import Bco
+from drive_imitate.learning.experience import DivergedError
 from drive_imitate.learning.infogail import InfoGail
 from drive_imitate.learning.policy import Interface, Policy
 from drive_imitate.learning.selection import Judge
@@ -55,7 +56,7 @@ class Course:
         self._metrics = Metrics(journal.folder, self._checkpoint["metrics"] if self._checkpoint else 0)
         self._scenario = journal.run.scenario
         steps, self._env_steps = self._scenario.steps, env_steps_for(self._scenario, config)
-        self._judge = Judge(start, config, steps)
+        self._judge = Judge(start, config, steps, self._scenario.ends_at_goal)
         self._planned_episodes = max(MIN_BATCH_EPISODES, round(config.batch_steps / steps))
         used = self._policy.codes._replace(prior=np.sign(self._policy.codes.prior))
         validated = max(1, used.discrete, min(int(VALIDATION_SHARE / 2 * self._env_steps / steps), VALIDATION_EPISODES))
@@ -102,13 +103,13 @@ class Course:
     def _iterate(self, trainer: Bco | InfoGail) -> dict[str, float]:
         try:
             values = trainer.iterate(self._drive, self._progress.episodes)
-        except FloatingPointError as error:
+        except DivergedError as error:
             self._journal.report.finish()
             raise DriveError(
-                f"{error} in iteration {self._progress.iteration}: {self._journal.folder} holds the last good policy; "
-                "for a better one, train again with smaller weights"
+                f"{error.args[0]} in iteration {self._progress.iteration}: "
+                f"{self._journal.folder} holds the last good policy; for a better one, train again with smaller weights"
             ) from None
-        if self._scenario.is_driving:  # where the environment's reward is the metres gained
+        if self._scenario.has_paths:  # where the environment's reward is the metres gained
             values = {"distance_m": values.pop("return"), **values}
         return values
 

@@ -16,10 +16,11 @@ from recorder.episode import TABLES, Episode, Table, stretches
 from recorder.episode_file import naming, read_bytes, read_episode
 from recorder.folder import common_task, task_of
 from torcs_sim import any_env
-from torcs_sim.env import PAST_ACTION_UNITS
+from torcs_sim.env import MAX_STEPS, PAST_ACTION_UNITS
 from torcs_sim.errors import DriveError
 
 BEFORE_CRASH_S = 2.0
+GOAL_PATIENCE = 3  # how many times as long as the demonstrator a policy may take to reach a goal
 VIDEO_COLUMNS = ("velocity_x",)  # what a policy that learns from video gets beside the picture
 
 
@@ -47,32 +48,15 @@ class Demonstrations:
     ) -> "Demonstrations":
         """For training. They decide the scenario."""
         example = read_episode(paths[0], TABLES)
-        table = VECTOR_TABLES[observe := _choose_observation(example, observe, env)]
+        observe = _choose_observation(example, observe, env)
         with_vectors = with_actions or observe != "camera" or bool(example.aux)
-        episodes = _read(paths, table, with_vectors, with_actions)
-        task, own_actions = common_task(episodes, "train on"), tuple[str, ...]()
-        wanted = [name for name in VECTOR_COLUMNS[observe] if with_actions or name not in PAST_ACTION_UNITS]
-        if example.state and (env or task.mode != "circles"):
-            task = task._replace(mode=any_env.register(env) if env else task.mode, simulator=any_env.SIMULATOR)
-            wanted = list(example.state.units)
-            own_actions = tuple(example.actions.units) if with_actions and example.actions else ()
-        columns = _shared_columns(episodes, table, wanted) if with_vectors else VIDEO_COLUMNS
-        finished = [each.steps for each in episodes.values() if each.outcome == "finished"]
-        steps = statistics.mode(finished) if finished else max(each.steps for each in episodes.values())
+        episodes = _read(paths, VECTOR_TABLES[observe], with_vectors, with_actions)
+        common_task(episodes, "train on")
         # Beside a teacher's driving, a policy's own would only teach it its faults.
         taught = {path: each for path, each in episodes.items() if not _is_policy_alone(each)} or episodes
         if left_out := len(episodes) - len(taught):
             say(f"Leaving out {count(left_out, 'episode')} that a policy drove without correction")
-        tracks = {task_of(each).track for each in taught.values()}
-        scenario = Scenario(
-            **task._asdict(),
-            steps=steps,
-            observe=observe,
-            columns=columns,
-            angles_deg=tuple(episodes[paths[0]].angles_deg),
-            more_tracks=tuple(sorted(track for track in tracks if track and track != task.track)),
-            own_actions=own_actions,
-        )
+        scenario = _scenario_of(taught, observe, with_vectors, with_actions, env)
         return cls(list(taught), list(taught.values()), scenario, with_vectors, with_actions)
 
     @classmethod
@@ -82,7 +66,7 @@ class Demonstrations:
         """For a run that has been trained already."""
         episodes = _read(paths, scenario.table, with_vectors, with_actions)
         task = common_task(episodes, "take")
-        if scenario.is_driving and not task._replace(quality=scenario.quality).matches(scenario.kind):
+        if scenario.has_paths and not task._replace(quality=scenario.quality).matches(scenario.kind):
             raise DriveError(f"the run learnt {scenario.kind}, but {paths[0]} is {task}: name episodes of its task")
         return cls(paths, list(episodes.values()), scenario, with_vectors, with_actions)
 
@@ -140,9 +124,37 @@ def _read(paths: Sequence[Path], table: str, with_vectors: bool, with_actions: b
     return episodes
 
 
+def _scenario_of(
+    episodes: Mapping[Path, Episode], observe: str, with_vectors: bool, with_actions: bool, env: str | None
+) -> Scenario:
+    task, first = common_task(episodes, "train on"), next(iter(episodes.values()))
+    wanted = [name for name in VECTOR_COLUMNS[observe] if with_actions or name not in PAST_ACTION_UNITS]
+    finished = [each.steps for each in episodes.values() if each.outcome == "finished"]
+    steps = statistics.mode(finished) if finished else max(each.steps for each in episodes.values())
+    own_actions, ends_at_goal = tuple[str, ...](), False
+    if first.state and (env or task.mode != "circles"):
+        task = task._replace(mode=any_env.register(env) if env else task.mode, simulator=any_env.SIMULATOR)
+        wanted, own_actions = list(first.state.units), tuple(first.actions.units) if first.actions else ()
+        ends_at_goal = 2 * sum(each.terminated for each in episodes.values()) > len(episodes)
+        steps = min(MAX_STEPS, GOAL_PATIENCE * steps) if ends_at_goal else steps
+    tracks = {task_of(each).track for each in episodes.values()}
+    return Scenario(
+        **task._asdict(),
+        steps=steps,
+        observe=observe,
+        columns=_shared_columns(episodes, VECTOR_TABLES[observe], wanted) if with_vectors else VIDEO_COLUMNS,
+        angles_deg=tuple(first.angles_deg),
+        more_tracks=tuple(sorted(track for track in tracks if track and track != task.track)),
+        own_actions=own_actions,
+        ends_at_goal=ends_at_goal,
+    )
+
+
 def _choose_observation(example: Episode, wanted: str | None, env: str | None) -> str:
     if env and not example.state:
         raise DriveError(f"the demonstrations hold no states of {env}: leave --env out, or name some that do")
+    if wanted == "sensors" and not example.sensors:
+        raise DriveError("the first episode has no sensors: leave --observe out")
     return "state" if example.state else wanted or ("sensors" if example.sensors and not example.aux else "camera")
 
 

@@ -91,7 +91,7 @@ def find_problems(episode: Episode) -> list[str]:
 
 def _look_at(path: Path) -> _Look:
     try:
-        episode = read_episode(path, ("frames", "actions", "corrected", "telemetry"))
+        episode = read_episode(path)
     except DriveError as error:
         return _Look(Finding(str(path), [str(error)]))
     corrected = 0 if episode.corrected is None else int(episode.corrected.sum())

@@ -1,5 +1,6 @@
 """All that training writes into a run's folder."""
 
+import fcntl
 import json
 from collections.abc import Sequence
 from dataclasses import asdict, replace
@@ -14,9 +15,10 @@ from drive_imitate.learning.labeller import Labeller
 from drive_imitate.learning.policy import Policy
 from drive_imitate.learning.trajectory import Trajectory
 from drive_imitate.report import Report
-from drive_imitate.run import CONFIG, POLICY, Run, Sources, new_run_folder
+from drive_imitate.run import CONFIG, POLICY, UNFINISHED, Run, Sources, new_run_folder
 from feature_cache.recipe import Recipe
 from recorder.files import write_whole
+from torcs_sim.errors import DriveError
 from torcs_sim.track import Track
 
 LIBRARIES = ("drive-imitate", "torch", "torchvision", "onnxruntime", "numpy", "scikit-learn", "gymnasium")
@@ -38,6 +40,12 @@ class Journal:
         self.folder = (
             config.out if config.resume and config.out else new_run_folder(config.out, demonstrations.scenario.mode)
         )
+        self._marker = (self.folder / UNFINISHED).open("a")
+        try:
+            fcntl.flock(self._marker, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            self.close()
+            raise DriveError(f"{self.folder} is still training: wait for that, or stop it first") from None
         self.run = Run(
             self.folder,
             labeller.policy,
@@ -47,7 +55,6 @@ class Journal:
             {
                 "libraries": {name: version(name) for name in LIBRARIES},
                 "demonstrations": {"episodes": len(paths), "sha256": sha256_of(paths)},
-                "unfinished": True,
             },
             labeller,
             Sources.of(paths, config.cache),
@@ -73,10 +80,12 @@ class Journal:
     def finish(self) -> Run:
         self.report.finish()
         run = Run.open(self.folder)
-        del run.provenance["unfinished"]
-        run.save()
+        (self.folder / UNFINISHED).unlink()
         (self.folder / CHECKPOINT).unlink(missing_ok=True)
         return run
+
+    def close(self) -> None:
+        self._marker.close()
 
     def kept_policy(self) -> Policy:
         return Policy.from_bytes((self.folder / POLICY).read_bytes())

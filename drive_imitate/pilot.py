@@ -32,7 +32,7 @@ class Pilot:
         deterministic: bool = False,
     ) -> tuple[np.ndarray, None]:
         """The action for one of the environment's observations, or the actions for a batch, and no state."""
-        if not self.run.scenario.is_driving and not isinstance(observation, Mapping):
+        if not self.run.scenario.has_paths and not isinstance(observation, Mapping):
             size = len(self.run.scenario.columns)
             single = np.size(observation) == size and (np.ndim(observation) < 2 or len(observation) > 1)
             observation = {"state": np.reshape(observation, size if single else (-1, size))}

@@ -43,7 +43,7 @@ def replay_laps(config: ReplayConfig) -> list[dict[str, Any]]:
     has_window = scenario.observe != "state"
     if chase and not in_torcs:
         raise DriveError(f"{scenario.simulator} has no chase camera: leave --camera out")
-    if config.video and not scenario.is_driving:
+    if config.video and not scenario.has_paths:
         raise DriveError(f"{scenario.mode} is not filmed: leave --video out")
     if config.video:
         require_new(config.video, ".mp4")

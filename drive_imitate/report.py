@@ -96,7 +96,7 @@ class Report:
     def _film(self) -> None:
         """Drive each code and some blends of the kept policy, from one validation start."""
         run, config, kept = self.run, self._config, self.run.provenance["kept_iteration"]
-        if not (run.scenario.can_drive and run.scenario.is_driving) or (self._filmed and self._filmed[0] == kept):
+        if not (run.scenario.can_drive and run.scenario.has_paths) or (self._filmed and self._filmed[0] == kept):
             return
         scenario = replace(run.scenario, steps=min(run.scenario.steps, CLIP_STEPS))
         with Fleet(scenario, self._recipe, config.workers, films=True) as fleet:
@@ -111,7 +111,7 @@ class Report:
         stages |= {f"iteration {at}": self._stages[at] for at in self._iterations_to_show()}
         if run.scenario.more_tracks:  # one map cannot hold them
             stages = {title: _unmapped(groups) for title, groups in stages.items()}
-        if stages and run.scenario.is_driving:
+        if stages and run.scenario.has_paths:
             figures["Paths by code"] = plot_stages(stages, self._road)
         if self._filmed:
             paths = {self._name(each.rollout.code): [each.telemetry] for each in self._filmed[1]}

@@ -33,12 +33,14 @@ from torcs_sim.tasks import DEFAULT_CAR
 FORMAT, VERSION = "drive-imitate-run", 1
 RUNS = Path("runs")
 DESCRIPTION, POLICY, POSTERIOR, CONFIG = "run.json", "policy.safetensors", "posterior.safetensors", "config.json"
+UNFINISHED = ".unfinished"  # there from before a run's first file until after its last
 SCENARIO_KINDS: dict[str, Callable[[Any], Any]] = {
     **dict.fromkeys(("mode", "observe", "simulator", "opponents", "quality"), str),
     **dict.fromkeys(("track", "car"), lambda name: name and str(name)),
     **dict.fromkeys(("traffic", "steps"), int),
     **dict.fromkeys(("columns", "more_tracks", "own_actions"), lambda names: tuple(map(str, names))),
     "dt_s": float,
+    "ends_at_goal": bool,
     "angles_deg": lambda angles: tuple(map(float, angles)),
 }
 ENCODER_KEYS = {"backbone", "resolution", "weights_sha256"}
@@ -169,7 +171,7 @@ class Run:
         if (config.laps or config.opponents) and own.simulator != "torcs":
             raise DriveError(f"{own.simulator} counts no laps and has no robots: leave --laps and --opponents out")
         if config.env:
-            if own.is_driving:
+            if own.has_paths:
                 raise DriveError(f"the run learnt {own.kind}: leave --env out")
             changes["mode"] = any_env.register(config.env)
         if config.track:
@@ -217,6 +219,10 @@ def new_run_folder(wanted: Path | None, mode: str, parent: Path = RUNS) -> Path:
             return folder
         except FileExistsError:
             copy += 1
+
+
+def is_finished(folder: Path) -> bool:
+    return (folder / DESCRIPTION).exists() and not (folder / UNFINISHED).exists()
 
 
 def require_unused(folder: Path) -> None:

@@ -46,6 +46,7 @@ class Scenario:
     more_tracks: tuple[str, ...] = ()  # each episode takes one of these or `track`
     laps: int | None = None  # if given, these end an episode before its steps do
     own_actions: tuple[str, ...] = ()  # the columns of a Gymnasium environment's
+    ends_at_goal: bool = False  # in such an environment, whether terminating is the aim
 
     def __str__(self) -> str:
         more = f", and on {', '.join(self.more_tracks)}" if self.more_tracks else ""
@@ -69,10 +70,10 @@ class Scenario:
     @property
     def table_columns(self) -> tuple[str, ...]:
         """All that the environment puts in the table."""
-        return TABLE_COLUMNS[self.table] if self.is_driving else self.columns
+        return TABLE_COLUMNS[self.table] if self.has_paths else self.columns
 
     @property
-    def is_driving(self) -> bool:
+    def has_paths(self) -> bool:
         """Whether it has paths to draw and to measure in metres, as only our own environments have."""
         return self.simulator != any_env.SIMULATOR
 
@@ -93,7 +94,7 @@ class Scenario:
     def make_env(self, observe: str | None = None) -> Any:
         """`observe="both"` gives frames, wherever there is driving."""
         require_known("simulator", self.simulator, ("torcs", "circles", gym_torcs.SIMULATOR, any_env.SIMULATOR))
-        if not self.is_driving:
+        if not self.has_paths:
             return self._make_any_env()
         if self.simulator == "circles":
             return circles.CirclesEnv(self.steps, draws=observe == "both")
@@ -105,10 +106,8 @@ class Scenario:
             raise DriveError(f"the task is {self.kind}, but a step there is {dt_s} s: record or import it again")
         settings = self.car, self.traffic, self.steps, observe or self.observe
         if self.simulator == "torcs":
-            tracks = self.track, *self.more_tracks
-            return TorcsEnv(
-                self.mode, tracks, *settings, None, self.angles_deg, self.opponents, self.laps, self.quality
-            )
+            extras = {name: getattr(self, name) for name in ("angles_deg", "opponents", "laps", "quality")}
+            return TorcsEnv(self.mode, (self.track, *self.more_tracks), *settings, **extras)
         return gym_torcs.GymTorcsEnv(self.mode, self.track, *settings)
 
     def road(self) -> Track | None:
@@ -119,7 +118,7 @@ class Scenario:
             return env.race.track if isinstance(env, TorcsEnv) and not self.more_tracks else None
 
     def _make_any_env(self) -> any_env.AnyEnv:
-        env = any_env.AnyEnv(self.mode, self.steps)
+        env = any_env.AnyEnv(self.mode, self.steps, self.ends_at_goal)
         for table, ours in ("state", self.columns), ("actions", self.own_actions):
             if ours and len(ours) != len(theirs := env.layout.units[table]):
                 raise DriveError(

@@ -3,30 +3,33 @@
 import json
 from dataclasses import fields
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
-from drive_imitate.config import PLAIN_IMITATION, WITHOUT_ACTIONS, TrainConfig
-from drive_imitate.demonstrations import sha256_of
-from drive_imitate.run import CONFIG, DESCRIPTION, Run, read_limited
+from drive_imitate.config import PLAIN_IMITATION, WITHOUT_ACTIONS, TrainConfig, implied_by
+from drive_imitate.run import CONFIG, DESCRIPTION, UNFINISHED, Run, read_limited
 from recorder.cli import parse
 from recorder.console import say
 from recorder.episode_file import read_episode
 from recorder.folder import find_episodes, newest_folder
 from torcs_sim.errors import DriveError, require_known
 
+Config = TypeVar("Config", bound=TrainConfig)
 NOT_INHERITED = "out", "config", "resume", "workers", "device", "ray"  # these belong to one call on one machine
 MOVABLE = (*NOT_INHERITED, "demos", "cache", "weights")
 
 
 def settle(config: TrainConfig) -> TrainConfig:
-    """With `resume` still set only if `out` holds a run to go on with."""
-    if config.config:
-        config = config.with_defaults(**read_settings(config.config))
-    if config.resume:
-        folder = config.out or Run.open(None).folder
-        if (folder / DESCRIPTION).exists():
-            return _as_begun(config, Run.open(folder))
-    return _suited_to_demonstrations(config.with_typed(resume=False))
+    """With `resume` still set only if `out` holds a run, whether stopped or finished."""
+    config = with_file(config)
+    folder = (config.out or Run.open(None).folder) if config.resume else None
+    if folder and (folder / DESCRIPTION).exists():
+        return _as_begun(config, Run.open(folder))
+    return _suited_to_demonstrations(config.with_typed(resume=bool(folder and (folder / UNFINISHED).exists())))
+
+
+def with_file(config: Config) -> Config:
+    """What is typed comes first, then what a typed algorithm or preset implies, and then --config."""
+    return config.with_defaults(**read_settings(config.config) | implied_by(config.given)) if config.config else config
 
 
 def read_settings(path: Path) -> dict[str, Any]:
@@ -48,22 +51,21 @@ def read_settings(path: Path) -> dict[str, Any]:
             words[name] = (
                 f"--{option}" if value is True else f"--no-{option}" if value is False else f"--{option}={value}"
             )
-    parsed = parse([TrainConfig], list(words.values()))
+    try:
+        parsed = parse([TrainConfig], list(words.values()))
+    except DriveError as error:
+        raise DriveError(f"in {path}, {error}") from None
     return {name: getattr(parsed, name) for name in words} | {name: value for name, value in lists.items() if value}
 
 
 def _as_begun(config: TrainConfig, run: Run) -> TrainConfig:
-    if not run.provenance.get("unfinished"):
-        raise DriveError(f"{run.folder} has finished: leave --resume out to begin another run")
     begun = read_settings(run.folder / CONFIG)
-    for name, value in config.given.items():
-        if name not in (*MOVABLE, "env") and value != begun.get(name, getattr(TrainConfig, name)):
+    typed = config.given | ({"env": config.env.rpartition(":")[2]} if config.env else {})
+    for name, value in typed.items():
+        if name not in MOVABLE and value != begun.get(name, getattr(TrainConfig, name)):
             raise DriveError(f"{run.folder} began with another --{name.replace('_', '-')}: leave that option out")
-    paths = run.sources.in_order()
-    if sha256_of(paths) != run.provenance["demonstrations"]["sha256"]:
-        raise DriveError(f"the demonstrations of {run.folder} have moved or changed: put them back, or begin a new run")
-    say(f"Resuming {run.folder}")
-    return config.with_defaults(**begun | {"cache": run.sources.cache}).with_typed(demos=tuple(paths), out=run.folder)
+    demos = config.demos or tuple(run.sources.in_order()) or begun.get("demos", ())
+    return config.with_defaults(**begun | {"cache": run.sources.cache}).with_typed(demos=demos, out=run.folder)
 
 
 def _suited_to_demonstrations(config: TrainConfig) -> TrainConfig:

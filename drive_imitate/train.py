@@ -8,7 +8,7 @@ import torch
 
 from drive_imitate.config import TrainConfig
 from drive_imitate.course import Course
-from drive_imitate.demonstrations import Demonstrations, usable_stretches
+from drive_imitate.demonstrations import Demonstrations, sha256_of, usable_stretches
 from drive_imitate.journal import Journal
 from drive_imitate.learning.augmentation import ADDED_REWARDS
 from drive_imitate.learning.critic import CRITICS
@@ -16,7 +16,7 @@ from drive_imitate.learning.policy import Policy
 from drive_imitate.learning.start import Start, discover_and_clone
 from drive_imitate.report import REPORT
 from drive_imitate.rollouts.fleet import Fleet
-from drive_imitate.run import RUNS, Run, Sources, require_unused
+from drive_imitate.run import DESCRIPTION, RUNS, Run, Sources, is_finished, require_unused
 from drive_imitate.settling import settle
 from drive_imitate.task_settings import interface_for, tuning_for
 from feature_cache.cache import FeatureCache
@@ -39,6 +39,9 @@ def train_driver(config: TrainConfig, after_cloning: Callable[[Policy], None] | 
 
 def train(config: TrainConfig, after_cloning: Callable[[Policy], None] | None = None) -> Run:
     config = settle(config)
+    if config.resume and config.out and is_finished(config.out):
+        say(f"{config.out} has finished already")
+        return Run.open(config.out)
     demonstrations = _read_demonstrations(config)
     scenario, paths = demonstrations.scenario, demonstrations.paths
     road = scenario.road()  # a missing game or track should not wait for the features
@@ -46,7 +49,8 @@ def train(config: TrainConfig, after_cloning: Callable[[Policy], None] | None = 
     recipe, tuning = cache.recipe if cache else None, tuning_for(scenario, config)
     held_out = Sources.of(paths, config.cache).held_out
 
-    with Fleet(scenario, recipe, config.workers, config.ray) as fleet, torch.random.fork_rng(devices=[]):
+    with contextlib.ExitStack() as stack, torch.random.fork_rng(devices=[]):
+        fleet = stack.enter_context(Fleet(scenario, recipe, config.workers, config.ray))
         torch.manual_seed(config.seed)
         episodes = list(demonstrations.trajectories(cache, pictures=config.networks == "paper"))
         stretches = [
@@ -61,11 +65,13 @@ def train(config: TrainConfig, after_cloning: Callable[[Policy], None] | None = 
         if after_cloning:
             after_cloning(start.policy)
 
-        journal = Journal(config, demonstrations, episodes, start.labeller, recipe, road)
+        journal = stack.enter_context(
+            contextlib.closing(Journal(config, demonstrations, episodes, start.labeller, recipe, road))
+        )
         if config.algo != "bc" and scenario.can_drive:
-            with contextlib.closing(Course(start, config, fleet, journal)) as course:
-                course.run(interface, tuning)
-    run = journal.finish()
+            stack.enter_context(contextlib.closing(Course(start, config, fleet, journal))).run(interface, tuning)
+        fleet.close()  # the report films in games of its own
+        run = journal.finish()
     run.say_unused_codes()
     return run
 
@@ -78,6 +84,10 @@ def _read_demonstrations(config: TrainConfig) -> Demonstrations:
         require_unused(config.out)
     sources = config.demos or [newest_folder()]
     demonstrations = Demonstrations.read(find_episodes(sources), config.observe, config.env, config.reads_actions)
+    if config.resume and config.out and (config.out / DESCRIPTION).exists():
+        if sha256_of(demonstrations.paths) != Run.open(config.out).provenance["demonstrations"]["sha256"]:
+            raise DriveError(f"{config.out} began with other demonstrations: name those, or begin a new run")
+        say(f"Resuming {config.out}")
     scenario, stretches = demonstrations.scenario, [usable_stretches(episode) for episode in demonstrations.episodes]
     if (usable := sum(map(bool, stretches))) < config.fewest_episodes:
         options = f"--latent {config.latent}" + (f" --continuous {config.continuous}" if config.continuous else "")

@@ -33,7 +33,7 @@ class Episode:
     mode: str
     dt_s: float
     driver: str
-    outcome: str  # finished, collision, off_road, stuck, failed or stopped
+    outcome: str  # finished, collision, off_road, stuck, terminated or stopped
     terminated: bool  # it ended by failing, so nothing could have followed
     style: str | None = None
     setup: str | None = None  # JSON

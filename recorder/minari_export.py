@@ -10,7 +10,7 @@ from gymnasium import spaces
 
 from recorder.console import with_progress
 from recorder.episode import TABLES, Episode
-from recorder.episode_file import naming, read_episode
+from recorder.episode_file import read_episode
 from recorder.folder import common_task
 from torcs_sim.env import ROAD_CAMERA
 from torcs_sim.errors import DriveError
@@ -53,8 +53,7 @@ def _observations(episode: Episode) -> dict[str, np.ndarray]:
 
 def _spaces(path: Path, episode: Episode) -> tuple[spaces.Dict, spaces.Box]:
     if not episode.actions:
-        with naming(path):
-            raise DriveError("it has no actions")
+        raise DriveError(f"{path} has no actions, which a Minari dataset needs: export episodes that have them")
     seen: dict[str, spaces.Space] = {
         name: spaces.Box(0, 255, ROAD_CAMERA.shape, np.uint8)
         if name == "frame"

@@ -56,7 +56,8 @@ def record_demos(config: RecordConfig) -> list[Path]:
 
         require_screen("add --driver scripted")
     else:
-        require_known(f"{mode} driver", config.driver, ["human", *stage.scripts])
+        robots = [f"{ROBOT}NAME"] if stage.kind.simulator == "torcs" else []
+        require_known(f"{mode} driver", config.driver, ["human", *stage.scripts, *robots])
     episodes = config.episodes or stage.episodes
     seed = secrets.randbelow(MAX_SEED) if config.seed is None else config.seed
     folder = DemoFolder(config.out or DEMOS / mode)
@@ -87,11 +88,17 @@ def record_policy(
 ) -> list[Path]:
     """Add episodes of any Gymnasium environment with Box spaces. `policy` gets the observation, flattened."""
     folder, paths = DemoFolder(Path(out)), []
+
+    def act(observation: Mapping[str, np.ndarray]) -> np.ndarray:
+        if (action := np.ravel(policy(observation["state"]))).shape != game.action_space.shape:
+            raise DriveError(f"the policy gave {len(action)} numbers: {env} takes {len(game.action_space.low)}")
+        return action
+
     with any_env.AnyEnv(env_id := any_env.register(env)) as game:
         folder.prepare(TaskKind(env_id, round(game.layout.dt_s, 6), None, None, simulator=any_env.SIMULATOR))
         for _ in with_progress(range(episodes), "Recording", episodes):
             start, _ = episode_seeds(Purpose.RECORDING, seed, 0, folder.next_number())
-            episode = drive(game, lambda seen: np.ravel(policy(seen["state"])), start).to_episode(env_id, "scripted")
+            episode = drive(game, act, start).to_episode(env_id, "scripted")
             paths.append(folder.add(episode if actions else replace(episode, actions=None)))
     return paths
 

@@ -58,7 +58,7 @@ def trials(clean: Path, words: str, signals: list[signal.Signals], rng: random.R
             _await_nothing_marked(folder)
             assert set(Path("/dev/shm").iterdir()) <= shared
             again = subprocess.run(command, cwd=folder, capture_output=True, text=True)
-            assert again.returncode == 0 or "has finished" in again.stderr, again.stderr
+            assert again.returncode == 0, again.stderr
             assert _hashes(folder, COMMANDS[words]) == wanted, (words, each)
     return stopped
 

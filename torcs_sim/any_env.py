@@ -39,12 +39,12 @@ def units_of(seen: spaces.Space, done: spaces.Space) -> dict[str, dict[str, str]
 
 
 class AnyEnv(gymnasium.Env[Observation, np.ndarray]):
-    """The observation is `state`, flattened. An episode that terminates has the outcome `failed`."""
+    """It observes `state`, flattened. An episode is completed if it lasts; or with `ends_at_goal`, if it ends."""
 
     action_space: spaces.Box
 
-    def __init__(self, env_id: str, steps: int | None = None) -> None:
-        self._env = _make(env_id)
+    def __init__(self, env_id: str, steps: int | None = None, ends_at_goal: bool = False) -> None:
+        self._env, self._ends_at_goal = _make(env_id), ends_at_goal
         seen, done = self._env.observation_space, self._env.action_space
         if not (isinstance(seen, spaces.Box) and isinstance(done, spaces.Box)):
             kinds = f"{type(seen).__name__} observations and {type(done).__name__} actions"
@@ -64,7 +64,7 @@ class AnyEnv(gymnasium.Env[Observation, np.ndarray]):
         seen, reward, terminated, truncated, _ = self._env.step(action.reshape(self._env.action_space.shape or ()))
         self._taken += 1
         truncated = not terminated and (truncated or self._taken >= self.steps)
-        ending = {"outcome": "failed" if terminated else "finished", "completed": truncated}
+        ending = {"outcome": "terminated" if terminated else "finished", "completed": terminated == self._ends_at_goal}
         return _flat(seen), float(reward), bool(terminated), truncated, ending if terminated or truncated else {}
 
     def __enter__(self) -> Self:

@@ -88,7 +88,7 @@ class TorcsEnv(gymnasium.Env[Observation, np.ndarray]):
         self.car, self.render_mode, self.styles = car, render_mode, task.styles
         self.traffic = require_traffic(task.default_traffic if traffic is None else traffic)
         self.steps = require_steps((MAX_STEPS if laps else task.default_steps) if steps is None else steps)
-        self._laps, self._quality = laps or math.inf, quality
+        self._laps, self._quality = laps or 0, quality
         self._robot_cars = _robot_cars(install, opponents, car, self.traffic)
         self.layout = Layout(STEP_S, TABLE_UNITS, angles_deg)
 
@@ -134,9 +134,11 @@ class TorcsEnv(gymnasium.Env[Observation, np.ndarray]):
             self._lap_ends_s.append(race.time_s - STEP_S * past_m / gained_m)
 
         info, failure = self._telemetry(), self._failure()
-        truncated = not failure and (len(self._path) >= self.steps or len(self._lap_ends_s) > self._laps)
+        lapped = 0 < self._laps < len(self._lap_ends_s)
+        truncated = not failure and (len(self._path) >= self.steps or lapped)
         if failure or truncated:
-            info.update(outcome=failure or "finished", completed=truncated and self.task.completed(self._path))
+            completed = truncated and (lapped or not self._laps) and self.task.completed(self._path)
+            info.update(outcome=failure or "finished", completed=completed)
             info.update(damage=car.damage, overtaken=race.overtaken, lap_times_s=np.diff(self._lap_ends_s).tolist())
             if info["completed"] and (style := self.task.style(self._path)):
                 info["style"] = style

@@ -8,6 +8,8 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor, nn
 
+from torcs_sim.errors import DriveError
+
 WIDTH = 128
 
 Builder = Callable[[int, int], nn.Module]  # makes a network with so many inputs and outputs
@@ -50,9 +52,14 @@ def join(pairs: Sequence[Pairs]) -> Pairs:
     return Pairs(*map(torch.cat, zip(*pairs, strict=True)))
 
 
+class DivergedError(DriveError):
+    def __str__(self) -> str:
+        return f"{self.args[0]}: check the demonstrations with `drive-imitate inspect`"
+
+
 def require_finite(loss: float, whose: str) -> float:
     if not math.isfinite(loss):
-        raise FloatingPointError(f"the {whose}'s loss became {loss}")
+        raise DivergedError(f"the {whose}'s loss became {loss}")
     return loss
 
 

@@ -23,20 +23,22 @@ class Judge:
     and there is no style to keep, for then a faster drive would count as a worse one.
     """
 
-    def __init__(self, start: Start, config: LearningConfig, steps: int) -> None:
-        self._start, self._config, self._steps = start, config, steps
+    def __init__(self, start: Start, config: LearningConfig, steps: int, ends_at_goal: bool = False) -> None:
+        self._start, self._config, self._steps, self._ends_at_goal = start, config, steps, ends_at_goal
         self._places = self._places_of(start.demonstrations)
         weights = np.sqrt([[len(each)] for each in start.demonstrations])
         self._place_of_code = np.linalg.lstsq(weights * _codes_of(start.demonstrations), weights * self._places)[0]
 
     def __call__(self, rollouts: Sequence[Rollout]) -> float:
-        finished = np.mean([self._lasted(each) for each in rollouts])
+        finished = np.mean([self._credit(each) for each in rollouts])
         reward = np.mean([extra_reward(each, self._config).sum() for each in rollouts]) / self._steps
         racing = self._config.reward_speed and not self._start.policy.code_size
         return float(FINISHING_WEIGHT * finished + reward - (0 if racing else self._gap(rollouts)))
 
-    def _lasted(self, rollout: Rollout) -> float:
+    def _credit(self, rollout: Rollout) -> float:
         """Few long episodes may finish, so one that fails late counts in part."""
+        if self._ends_at_goal:
+            return rollout.terminated
         return max(0, len(rollout) - SHORT_STEPS) / self._steps if rollout.terminated else 1.0
 
     def _gap(self, rollouts: Sequence[Rollout]) -> float:

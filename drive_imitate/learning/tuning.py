@@ -33,7 +33,9 @@ def paper_tuning(alive: float, critic_weight: float) -> Tuning:
         **CRITICS,
         "wgan": partial(ClippedCritic, alive=alive, weight=critic_weight),
     }
-    return Tuning(critics, SlowPosterior, 0.95, 0.97, 7.5, learns_std=False, noisy_demonstrations=False)
+    return Tuning(
+        critics, SlowPosterior, gae_lambda=0.97, remembered_batches=7.5, learns_std=False, noisy_demonstrations=False
+    )
 
 
 class ClippedCritic(Critic):

@@ -10,12 +10,12 @@ import numpy as np
 
 from drive_imitate.config import CompareConfig, EvaluateConfig
 from drive_imitate.metrics import read_metrics
-from drive_imitate.run import DESCRIPTION, RUNS, Run
+from drive_imitate.run import DESCRIPTION, RUNS, Run, is_finished
 from drive_imitate.scoring.accuracy import POSTERIOR
 from drive_imitate.scoring.intervals import Estimate, mean_interval
 from drive_imitate.scoring.naming import name_of
 from drive_imitate.scoring.stored import settings_of, stored_evaluation
-from drive_imitate.scoring.sweeps import SWEEPS, UNFINISHED
+from drive_imitate.scoring.sweeps import SWEEPS
 from drive_imitate.tables import columns_of, to_csv, to_latex
 from feature_cache.config import MachineConfig
 from recorder.console import count, say, show_table
@@ -89,9 +89,11 @@ def compare(config: CompareConfig) -> list[Group]:
 def _find(sources: Sequence[Path]) -> list[Path]:
     found: dict[Path, Path] = {}
     for source in sources:
-        folders = [path.parent for path in sorted(source.rglob(DESCRIPTION)) if path.parent.suffix != f".{UNFINISHED}"]
+        begun = [path.parent for path in sorted(source.rglob(DESCRIPTION))]
+        if len(folders := list(filter(is_finished, begun))) < len(begun):
+            say(f"Leaving out {count(len(begun) - len(folders), 'unfinished run')} in {source}")
         if not folders:
-            raise DriveError(f"there is no run in {source}: make some with `drive-imitate sweep`")
+            raise DriveError(f"there is no finished run in {source}: make some with `drive-imitate sweep`")
         found |= {folder.resolve(): folder for folder in folders}
     return list(found.values())
 

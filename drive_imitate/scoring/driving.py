@@ -71,7 +71,7 @@ def report_codes(
                 [each.completed and gone_m >= needed_m for each, gone_m in zip(results, distances_m, strict=True)]
             ),
             **({"holds_style": share_interval([each.style == style for each in results])} if style else {}),
-            **({"distance_m": mean_interval(distances_m)} if scenario.is_driving else {}),
+            **({"distance_m": mean_interval(distances_m)} if scenario.has_paths else {}),
             "reward": mean_interval([float(each.rollout.rewards.sum()) for each in results]),
         }
         reports.append(
@@ -83,7 +83,7 @@ def report_codes(
                 success=estimates["success"].value,
                 style=style,
                 holds_style=estimates["holds_style"].value if style else None,
-                distance_m=estimates["distance_m"].value if scenario.is_driving else None,
+                distance_m=estimates["distance_m"].value if scenario.has_paths else None,
                 speed_mps=_mean([path["speed_mps"].mean() for path in paths if path]),
                 offset_m=line_m(paths) if on_road else None,
                 radius_m=radius_m(paths) if scenario.mode == "circles" else None,

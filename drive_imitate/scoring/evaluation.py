@@ -61,7 +61,7 @@ def measure(run: Run, config: EvaluateConfig, strict: bool = True) -> Evaluation
     """
     scenario, space = run.scenario_for(config), run.policy.codes
     codes = run.codes if config.code is None else np.array([parse_code(config.code, space)])
-    if config.plot and not scenario.is_driving:
+    if config.plot and not scenario.has_paths:
         raise DriveError(f"{scenario.mode} has no paths to draw: leave --plot out")
     if config.plot:
         require_new(config.plot, ".png")

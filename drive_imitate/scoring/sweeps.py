@@ -1,17 +1,16 @@
 """drive-imitate sweep."""
 
 import itertools
-import shutil
 from dataclasses import asdict, fields
 from pathlib import Path
 from typing import Any
 
 from drive_imitate.config import EvaluateConfig, ScoringConfig, SweepConfig, TrainConfig
 from drive_imitate.demonstrations import sha256_of
-from drive_imitate.run import Run
+from drive_imitate.run import Run, is_finished
 from drive_imitate.scoring.naming import SETTINGS, name_of
 from drive_imitate.scoring.stored import stored_evaluation
-from drive_imitate.settling import read_settings
+from drive_imitate.settling import with_file
 from drive_imitate.train import train
 from feature_cache.config import MachineConfig
 from recorder.cli import parse
@@ -22,13 +21,12 @@ from torcs_sim.errors import DriveError, require_known
 
 SWEEPS = Path("sweeps")
 MAX_RUNS = 10_000
-UNFINISHED = "unfinished"  # a run is trained in SEED.unfinished, so a stop can never pass for an end
 STAMP = "demonstrations.sha256"
 
 
 def sweep(config: SweepConfig) -> list[Run]:
     """Train and evaluate each combination with each seed, in OUT/SETTINGS/seed-N. What is there is not done again."""
-    config = config.with_defaults(**read_settings(config.config)) if config.config else config
+    config = with_file(config)
     demos = config.demos or (newest_folder(),)
     paths, cells = find_episodes(demos), _grid(config, demos)
     out = config.out or SWEEPS / paths[0].resolve().parent.name
@@ -41,12 +39,10 @@ def sweep(config: SweepConfig) -> list[Run]:
     for seed, (name, cell) in itertools.product(range(config.seed, config.seed + config.seeds), cells.items()):
         folder = out / name / f"seed-{seed}"
         with locked(folder.parent):  # against another sweep of the same cell
-            if folder.exists():
+            if is_finished(folder):
                 say(f"{folder} is trained already")
             else:
-                shutil.rmtree(unfinished := folder.with_suffix(f".{UNFINISHED}"), ignore_errors=True)
-                train(cell.with_typed(seed=seed, out=unfinished))
-                unfinished.rename(folder)
+                train(cell.with_typed(seed=seed, out=folder, resume=True))
                 say(f"Wrote {folder}")
             runs.append(Run.open(folder))
             stored_evaluation(runs[-1], scoring)

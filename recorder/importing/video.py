@@ -13,14 +13,14 @@ import numpy as np
 
 from recorder.config import ImportConfig
 from recorder.episode import Episode
-from recorder.importing.log import Maker, Notes, Place, to_frame
+from recorder.importing.log import MIN_STEPS, Maker, Notes, Place, to_frame
 from torcs_sim.errors import DriveError
 from torcs_sim.race import STEP_S
 
-NAME = "a video"
-SUFFIXES = ".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi"
+NAME = "an MP4, MOV, MKV or WebM video"
+SUFFIXES = ".mp4", ".m4v", ".mov", ".mkv", ".webm"  # not AVI, which does not say when its frames are shown
 # FFmpeg goes by the content, and a playlist would have it open other files and addresses.
-PLAIN_FILES = {"format_whitelist": "mov,matroska,avi", "max_pixels": str(8192 * 4320)}
+PLAIN_FILES = {"format_whitelist": "mov,matroska", "max_pixels": str(8192 * 4320)}
 ROUNDING_S = 0.002  # of the frames' times, in a container that counts milliseconds
 MAX_STILL_S = 60
 
@@ -41,8 +41,8 @@ def read(path: Path, config: ImportConfig, notes: Notes) -> Iterator[Maker]:
     def makers() -> Iterator[Maker]:
         for start_s, end_s in ranges_s or [(0, math.inf)]:
             frames = _frames(path, start_s, end_s, config.crop)
-            piece = [next(frames)]
-            while len(piece := [piece[-1], *itertools.islice(frames, place.steps)]) > 1:
+            yield partial(_episode, piece := list(itertools.islice(frames, place.steps + 1)), place)
+            while len(piece := [piece[-1], *itertools.islice(frames, place.steps)]) > min(MIN_STEPS, place.steps):
                 yield partial(_episode, piece, place)
 
     return makers()
@@ -57,7 +57,7 @@ def _frames(path: Path, start_s: float, end_s: float, crop: tuple[int, ...]) -> 
     """What is on the screen at each step. Frames come at any times, and each stays until the next."""
     step = 0
     for frame, until_s in _shown(path, start_s):
-        if until_s - start_s - step * STEP_S > MAX_STILL_S:
+        if min(until_s, end_s) - start_s - step * STEP_S > MAX_STILL_S:
             raise DriveError(
                 f"{path} stands still for over {MAX_STILL_S} s until {until_s:.0f} s: leave that out with --time"
             )

@@ -12,6 +12,7 @@ from drive_imitate.course import Course
 from drive_imitate.learning import bco
 from drive_imitate.learning.augmentation import ADDED_REWARDS
 from drive_imitate.learning.critic import CRITICS
+from drive_imitate.settling import settle
 from feature_cache.recipe import BACKBONES
 from tests.support import run, succeed
 from torcs_sim.drivers import DRIVERS
@@ -45,17 +46,19 @@ def test_a_resumed_run_ends_as_one_that_never_stopped(circles, tmp_path, monkeyp
     assert (tmp_path / "stopped" / CHECKPOINT).exists()
     with pytest.raises(di.DriveError, match="began with another --seed"):
         di.train_driver(di.TrainConfig(out=tmp_path / "stopped", resume=True, seed=5))
+    with pytest.raises(di.DriveError, match="other demonstrations"):
+        di.train_driver(di.TrainConfig(tuple(circles.glob("*[1-9].h5")), out=tmp_path / "stopped", resume=True))
     resumed = di.train_driver(di.TrainConfig(out=tmp_path / "stopped", resume=True))
     for name in ("policy.safetensors", "posterior.safetensors", "metrics.csv"):
         assert (resumed.folder / name).read_bytes() == (whole.folder / name).read_bytes(), name
-    with pytest.raises(di.DriveError, match="has finished"):
-        di.train_driver(di.TrainConfig(out=resumed.folder, resume=True))
+    assert di.train_driver(di.TrainConfig(out=resumed.folder, resume=True)).provenance == resumed.provenance
 
 
 def test_a_runs_own_config_trains_it_again(circles, tmp_path):
     first = di.train_driver(di.TrainConfig((circles,), out=tmp_path / "a", algo="bc", latent=3, seed=4))
     again = di.train_driver(di.TrainConfig(config=first.folder / "config.json", out=tmp_path / "b"))
     assert again.policy.to_bytes() == first.policy.to_bytes()
+    assert not settle(di.TrainConfig(config=first.folder / "config.json", algo="gail")).replay
     (tmp_path / "typo.json").write_text(json.dumps({"latnet": 3}))
     with pytest.raises(di.DriveError, match="did you mean latent"):
         di.train_driver(di.TrainConfig(config=tmp_path / "typo.json"))

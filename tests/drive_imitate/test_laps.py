@@ -45,7 +45,7 @@ def test_a_run_on_two_tracks_drives_both(run, tmp_path):
 def test_replay_drives_a_whole_lap_and_times_it(run, tmp_path, capsys):
     config = di.EvaluateConfig(run.folder, track="g-speedway", laps=1, episodes=2)
     (report,) = di.evaluate(config)
-    assert report.success == 1
+    assert (report.success, di.evaluate(replace(config, steps=5))[0].success) == (1, 0)
     assert report.lap_time_s == pytest.approx(report.distance_m / report.speed_mps, rel=0.03)
     di.replay_laps(di.ReplayConfig(run.folder, track="g-speedway", laps=1, record=tmp_path))
     assert re.search(r"finished after \d+ m in [\d.]+ s, lap 1 in [\d.]+ s, damage 0", capsys.readouterr().err)

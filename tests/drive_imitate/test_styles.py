@@ -34,7 +34,7 @@ from drive_imitate.learning import cloning, tuning
 from drive_imitate.learning.baseline import Baseline
 from drive_imitate.learning.codes import CodeSpace
 from drive_imitate.learning.paper_networks import PaperPolicy
-from drive_imitate.run import Run
+from drive_imitate.run import UNFINISHED, Run
 from drive_imitate.scoring.intervals import mean_interval, share_interval, step_share_interval
 from drive_imitate.tables import to_csv, to_latex
 from recorder.cli import parse
@@ -190,7 +190,9 @@ def test_a_sweep_goes_on_after_a_stop_and_compare_sums_it_up(circles, tmp_path, 
     settings = {"out": tmp_path / "sweep", "latent": 3, "algo": "bc", "episodes": 2, "vary": ("Discovery=true,false",)}
     first = sweep(SweepConfig((circles,), seeds=1, **settings))
     stamps = [path.stat().st_mtime_ns for run in first for path in run.folder.iterdir()]
-    shutil.copytree(first[0].folder, first[0].folder.with_name("seed-1.unfinished"))
+    first[0].folder.with_name("seed-1").mkdir()
+    (first[0].folder.with_name("seed-1") / UNFINISHED).touch()
+    (shutil.copytree(first[0].folder, tmp_path / "stopped") / UNFINISHED).touch()
     assert [each.seeds for each in compare(CompareConfig((tmp_path,)))] == [[0], [0]]
     assert len(sweep(SweepConfig((circles,), seeds=2, **settings))) == 4
     assert stamps == [path.stat().st_mtime_ns for run in first for path in run.folder.iterdir()]

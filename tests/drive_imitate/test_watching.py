@@ -8,6 +8,7 @@ import pytest
 
 import drive_imitate as di
 from drive_imitate.learning import bco, cloning
+from drive_imitate.learning.tuning import Tuning
 from recorder.folder import DemoFolder, episodes_in
 from recorder.mp4 import Mp4
 from tests.support import OWN_NETWORK, command_line, noise_episode
@@ -88,6 +89,14 @@ def test_any_environment_is_learnt_without_actions(pendulums, tmp_path):
     assert report.reward > -350  # at random, about -1,200
     with gymnasium.make(PENDULUM) as env:
         assert env.action_space.contains(di.load(run.folder).predict(env.reset(seed=0)[0])[0])
+
+
+def test_where_the_demonstrations_end_at_a_goal_that_is_success(tmp_path, monkeypatch):
+    monkeypatch.setattr("drive_imitate.task_settings.ANY_TUNING", Tuning())
+    di.record_policy("MountainCarContinuous-v0", lambda state: np.sign(state[1:] + 1e-9), 3, tmp_path / "demos")
+    run = di.train_driver(di.TrainConfig((tmp_path / "demos",), out=tmp_path / "run", algo="bc"))
+    (report,) = di.evaluate(di.EvaluateConfig(run.folder, episodes=2))
+    assert (report.success, report.endings) == (1, {"terminated": 2})
 
 
 @pytest.mark.parametrize(

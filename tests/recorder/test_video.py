@@ -45,8 +45,8 @@ def test_each_step_gets_the_frame_that_was_on_the_screen(tmp_path_factory, gaps_
 
 
 def test_time_ranges_are_cut_into_episodes(tmp_path):
-    episodes = imported(write_video(tmp_path / "a.mp4", range(0, 3000, 100)), time=("0.2-0.7", "0:02.7-"), steps=3)
-    assert list(map(numbers, episodes)) == [[2, 3, 4, 5], [5, 6, 7], [27, 28, 29]]
+    episodes = imported(write_video(tmp_path / "a.mp4", range(0, 3000, 100)), time=("0.2-0.9", "0:02.7-"), steps=3)
+    assert list(map(numbers, episodes)) == [[2, 3, 4, 5], [5, 6, 7, 8], [27, 28, 29]]
 
 
 def test_the_rotation_tag_comes_before_the_crop(tmp_path):
