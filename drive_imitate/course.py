@@ -71,6 +71,7 @@ class Course:
             self._progress = Progress(**self._checkpoint["progress"])
         elif config.reads_actions:
             self._record({"validation_score": self._validate()})
+            self._journal.report.refresh()
         else:
             self._follow(Bco(start, config, interface, steps if config.algo == "bco" else steps // 2), validate_every=1)
             self._policy.load_state_dict(self._journal.kept_policy().state_dict())

@@ -20,7 +20,7 @@ from drive_imitate.run import DESCRIPTION, RUNS, Run, Sources, is_finished, requ
 from drive_imitate.settling import settle
 from drive_imitate.task_settings import interface_for, tuning_for
 from feature_cache.cache import FeatureCache
-from feature_cache.recipe import choose_device
+from feature_cache.recipe import BACKBONES, choose_device
 from recorder.console import count, say
 from recorder.files import require_writable
 from recorder.folder import find_episodes, newest_folder
@@ -76,10 +76,16 @@ def train(config: TrainConfig, after_cloning: Callable[[Policy], None] | None = 
     return run
 
 
-def _read_demonstrations(config: TrainConfig) -> Demonstrations:
+def require_known_parts(config: TrainConfig) -> None:
+    """Users may add their own, so the settings themselves cannot check these names."""
+    require_known("backbone", config.backbone, BACKBONES)
     require_known("critic", config.critic, CRITICS)
     for name in config.rewards:
         require_known("reward", name, ADDED_REWARDS)
+
+
+def _read_demonstrations(config: TrainConfig) -> Demonstrations:
+    require_known_parts(config)
     if config.out and not config.resume:
         require_unused(config.out)
     sources = config.demos or [newest_folder()]

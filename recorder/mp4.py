@@ -16,7 +16,8 @@ class Mp4:
         self._container = av.open(self._content, "w", format="mp4")
         self._stream = self._container.add_stream("libx264", frames_per_s, {"preset": "veryfast", "crf": str(crf)})
         assert isinstance(self._stream, av.VideoStream)
-        self._stream.width, self._stream.height, self._stream.pix_fmt = width, height, "yuv420p"
+        codec = self._stream.cctx
+        codec.width, codec.height, codec.pix_fmt = width, height, "yuv420p"
 
     def add(self, picture: np.ndarray) -> None:
         self._container.mux(self._stream.encode(av.VideoFrame.from_ndarray(picture, format="rgb24")))

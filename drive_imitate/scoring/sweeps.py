@@ -11,7 +11,7 @@ from drive_imitate.run import Run, is_finished
 from drive_imitate.scoring.naming import SETTINGS, name_of
 from drive_imitate.scoring.stored import stored_evaluation
 from drive_imitate.settling import with_file
-from drive_imitate.train import train
+from drive_imitate.train import require_known_parts, train
 from feature_cache.config import MachineConfig
 from recorder.cli import parse
 from recorder.console import count, say
@@ -61,6 +61,8 @@ def _grid(config: SweepConfig, demos: tuple[Path, ...]) -> dict[str, TrainConfig
     own = {each.name for each in fields(TrainConfig)} - {"config"}
     given: dict[str, Any] = {name: value for name, value in config.given.items() if name in own} | {"demos": demos}
     cells = [TrainConfig(**given | dict(zip((name for name, _ in axes), each, strict=True))) for each in combinations]
+    for cell in cells:
+        require_known_parts(cell)
     return {name_of(asdict(cell)): cell for cell in cells}
 
 

@@ -71,7 +71,7 @@ def _frames(path: Path, start_s: float, end_s: float, crop: tuple[int, ...]) -> 
 def _shown(path: Path, start_s: float) -> Iterator[tuple[av.VideoFrame, float]]:
     """Each frame from a little before `start_s`, with the time at which it leaves the screen."""
     try:
-        with path.open("rb") as file, av.open(file, "r", options=PLAIN_FILES, metadata_errors="replace") as container:
+        with path.open("rb") as file, av.open(file, "r", options=PLAIN_FILES) as container:
             if not container.streams.video:
                 raise DriveError(f"{path} has no picture: name a screen recording")
             stream = container.streams.video[0]

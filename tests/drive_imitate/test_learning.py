@@ -167,7 +167,7 @@ def test_sampled_steps_keep_each_action_with_its_state():
 
 def test_each_reward_weight_counts():
     config = LearningConfig(reward_alive=1, reward_speed=10, reward_collision=100, reward_off_road=1000)
-    rollout = Rollout(*[None] * 4, rewards=np.array([2.0, 3.0]), outcome="finished", terminated=False)
+    rollout = Rollout(None, None, np.zeros(2), None, rewards=np.array([2.0, 3.0]), outcome="finished", terminated=False)
     ends = [
         extra_reward(replace(rollout, outcome=each), config).tolist() for each in ("finished", "collision", "off_road")
     ]

@@ -83,7 +83,7 @@ def pendulums(tmp_path_factory):
 
 def test_any_environment_is_learnt_without_actions(pendulums, tmp_path):
     run = di.train_driver(
-        di.TrainConfig((pendulums,), env=PENDULUM, algo="bco", out=tmp_path, env_steps=2400, batch_steps=400)
+        di.TrainConfig((pendulums,), env=PENDULUM, algo="bco", out=tmp_path, env_steps=4800, batch_steps=800)
     )
     (report,) = di.evaluate(di.EvaluateConfig(run.folder, episodes=8))
     assert report.reward > -350  # at random, about -1,200

@@ -132,10 +132,9 @@ def test_bad_input_gets_one_line(tmp_path):
     assert "record-demos" in refusal("extract-features", tmp_path)
     (tmp_path / "notes.h5").write_text("not HDF5")
     assert "notes.h5: it is not a demonstration" in refusal("extract-features notes.h5", tmp_path)
+    DemoFolder(tmp_path / "demos").add(noise_episode())
     with socket.socket() as deaf:  # ours, and never listening
         deaf.bind(("127.0.0.1", 0))
         hub = f"http://127.0.0.1:{deaf.getsockname()[1]}"
-        assert "--weights FILE" in refusal(
-            "extract-features notes.h5", tmp_path, HF_HUB_CACHE=tmp_path, HF_ENDPOINT=hub
-        )
-    assert "--device cpu" in refusal("extract-features notes.h5 --device cuda", tmp_path, CUDA_VISIBLE_DEVICES="")
+        assert "--weights FILE" in refusal("extract-features", tmp_path, HF_HUB_CACHE=tmp_path, HF_ENDPOINT=hub)
+    assert "--device cpu" in refusal("extract-features --device cuda", tmp_path, CUDA_VISIBLE_DEVICES="")

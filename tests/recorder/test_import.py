@@ -308,8 +308,8 @@ def test_a_dataset_that_minari_made_of_our_environment_is_imported(tmp_path, mon
     (episode,) = imported(tmp_path / "pass-v0")
     assert (task_of(episode)[:3], episode.outcome, len(episode.frames)) == (("pass", 0.1, "forza"), "finished", 4)
     assert "stored as JPEG" in capsys.readouterr().err
-    with pytest.raises(DriveError, match="only datasets of the Torcs/ environments"):
-        imported(tmp_path / "other-v0")
+    (other,) = imported(tmp_path / "other-v0")
+    assert (other.mode, other.state.values.shape, other.actions.values.tolist()) == ("Pendulum-v1", (4, 3), [[2]] * 3)
 
 
 def test_what_is_no_recording_gets_one_line(tmp_path):

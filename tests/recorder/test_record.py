@@ -44,7 +44,7 @@ def test_the_seed_fixes_the_files_whatever_the_workers_and_adding_never_repeats(
         ("--mode turn", {}, "--driver scripted"),
         ("--mode turn", {"DISPLAY": ":9876"}, "no screen"),
         ("--driver scripted --track g-trak-1", {}, "did you mean g-track-1"),
-        ("--mode trun", {}, "invalid choice 'trun'"),
+        ("--mode trun", {}, "did you mean turn"),
         ("--driver scripted --episodes 0", {}, "--episodes must be from 1"),
         ("--driver scripted --mode pass --traffic 0", {}, "a car to overtake"),
         ("--driver scripted --out /proc/demos", {}, "cannot be written"),

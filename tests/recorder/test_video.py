@@ -13,8 +13,8 @@ def write_video(path, times_ms, picture_of=lambda number: np.full((48, 64, 3), 8
     """By default, a frame's brightness gives its number."""
     with av.open(path, "w") as container:
         stream = container.add_stream("libx264", options={"crf": "1"})
-        stream.height, stream.width = picture_of(0).shape[:2]
-        stream.codec_context.time_base = stream.time_base = Fraction(1, 1000)
+        stream.cctx.height, stream.cctx.width = picture_of(0).shape[:2]
+        stream.cctx.time_base = stream.time_base = Fraction(1, 1000)
         if rotation:
             stream.set_display_rotation(rotation)
         for number, time_ms in enumerate(times_ms):
