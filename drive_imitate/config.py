@@ -79,8 +79,8 @@ class LearningConfig:
     """Steps to drive while learning, not counting validation; the task's own number if not given."""
     early_stopping: bool = True
     """Stop sooner if validation stops improving."""
-    batch_steps: int = 1_200
-    """Steps to drive, in whole episodes, for each update."""
+    batch_steps: int | None = None
+    """Steps to drive, in whole episodes, for each update; 1,200 if not given, or 2,500 in laps."""
     seed: int = 0
     """Fixes the whole run."""
     critic: Annotated[str, arg(metavar="{wgan,gan,constant}")] = "wgan"
@@ -100,9 +100,9 @@ class LearningConfig:
     reward_speed: float = 1.0
     """Reward for each metre gained."""
     reward_collision: float = 10.0
-    """Penalty for a collision."""
+    """Penalty for a collision. In laps, each step on course for one costs up to a fifth of it."""
     reward_off_road: float = 10.0
-    """Penalty for leaving the road."""
+    """Penalty for leaving the road, and likewise for heading off it."""
     rewards: Suppress[tuple[str, ...]] = ()
     """The names of further reward terms, from `add_reward`."""
     max_kl: float = 0.03

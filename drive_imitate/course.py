@@ -18,13 +18,12 @@ from drive_imitate.learning.trajectory import Rollout
 from drive_imitate.learning.tuning import Tuning
 from drive_imitate.metrics import Metrics
 from drive_imitate.rollouts.fleet import Fleet
-from drive_imitate.task_settings import env_steps_for
+from drive_imitate.task_settings import batch_steps_for, env_steps_for
 from recorder.console import say
 from recorder.seeds import Purpose
 from torcs_sim.errors import DriveError
 
 VALIDATE_EVERY = 5  # iterations, at the least
-VALIDATION_EPISODES = 8
 VALIDATION_SHARE = 1 / 3  # of the steps driven, at the most
 PATIENCE = 4  # validations
 MIN_BATCH_EPISODES, MAX_TOPPED_UP_EPISODES = 2, 10
@@ -49,22 +48,24 @@ class Progress:
 class Course:
     """The journal always holds the policy that has validated best, so no run ends worse than its clone."""
 
-    def __init__(self, start: Start, config: LearningConfig, fleet: Fleet, journal: Journal) -> None:
+    def __init__(self, start: Start, config: LearningConfig, tuning: Tuning, fleet: Fleet, journal: Journal) -> None:
         self._start, self._policy, self._config = start, start.policy, config
-        self._fleet, self._journal = fleet, journal
+        self._tuning, self._fleet, self._journal = tuning, fleet, journal
         self._checkpoint = load_checkpoint(journal.folder)
         self._metrics = Metrics(journal.folder, self._checkpoint["metrics"] if self._checkpoint else 0)
         self._scenario = journal.run.scenario
         steps, self._env_steps = self._scenario.steps, env_steps_for(self._scenario, config)
         self._judge = Judge(start, config, steps, self._scenario.ends_at_goal)
-        self._planned_episodes = max(MIN_BATCH_EPISODES, round(config.batch_steps / steps))
+        self._batch_steps = batch_steps_for(self._scenario, config)
+        self._planned_episodes = max(MIN_BATCH_EPISODES, round(self._batch_steps / steps))
         used = self._policy.codes._replace(prior=np.sign(self._policy.codes.prior))
-        validated = max(1, used.discrete, min(int(VALIDATION_SHARE / 2 * self._env_steps / steps), VALIDATION_EPISODES))
+        affordable = int(VALIDATION_SHARE / 2 * self._env_steps / steps)
+        validated = max(1, used.discrete, min(affordable, tuning.validation_episodes))
         self._validation_codes = used.draw(validated, np.random.default_rng(0))
-        self._validate_every = max(VALIDATE_EVERY, round(validated * steps / VALIDATION_SHARE / config.batch_steps))
-        self._progress = Progress(episodes=self._planned_episodes)
+        self._validate_every = max(VALIDATE_EVERY, round(validated * steps / VALIDATION_SHARE / self._batch_steps))
+        self._progress, self._kept_targets = Progress(episodes=self._planned_episodes), list(start.targets)
 
-    def run(self, interface: Interface, tuning: Tuning) -> None:
+    def run(self, interface: Interface) -> None:
         """Improve the clone by driving. Without actions, BCO must first make one."""
         start, config, steps = self._start, self._config, self._env_steps
         if self._checkpoint:
@@ -73,11 +74,11 @@ class Course:
             self._record({"validation_score": self._validate()})
             self._journal.report.refresh()
         else:
-            self._follow(Bco(start, config, interface, steps if config.algo == "bco" else steps // 2), validate_every=1)
+            self._follow(Bco(start, config, interface, steps if config.algo == "bco" else steps // 2), validate_every=2)
             self._policy.load_state_dict(self._journal.kept_policy().state_dict())
-            self._progress.stale_validations = 0
+            start.targets[:], self._progress.stale_validations = self._kept_targets, 0
         if config.algo != "bco":
-            trainer = InfoGail(start, config, tuning, max(1, steps - self._progress.driven_steps))
+            trainer = InfoGail(start, config, self._tuning, max(1, steps - self._progress.driven_steps))
             if self._checkpoint:
                 trainer.restore(self._checkpoint["trainer"])
             self._follow(trainer, self._validate_every)
@@ -114,14 +115,14 @@ class Course:
             values = {"distance_m": values.pop("return"), **values}
         return values
 
-    def _drive(self, policy: Policy, codes: np.ndarray, noise_steps: int) -> list[Rollout]:
+    def _drive(self, policy: Policy, codes: np.ndarray, probe_steps: int) -> list[Rollout]:
         progress = self._progress
         progress.batches += 1
-        results = self._fleet.drive(policy, codes, Purpose.TRAINING, self._config.seed, progress.batches, noise_steps)
+        results = self._fleet.drive(policy, codes, Purpose.TRAINING, self._config.seed, progress.batches, probe_steps)
         rollouts = [each.rollout for each in results]
         progress.driven_steps += (steps := sum(map(len, rollouts)))
         # Long episodes that fail early would leave the next batch tiny.
-        enough = round(self._config.batch_steps * len(rollouts) / steps)
+        enough = round(self._batch_steps * len(rollouts) / steps)
         progress.episodes = max(self._planned_episodes, min(enough, MAX_TOPPED_UP_EPISODES))
         return rollouts
 
@@ -133,6 +134,7 @@ class Course:
         progress.stale_validations += 1
         if score > progress.best_score:
             progress.best_score, progress.stale_validations = score, 0
+            self._kept_targets = list(self._start.targets)  # which each round of BCO rewrites
             if progress.iteration:  # the clone is in the journal from the start
                 self._journal.keep(progress.iteration)
         return score

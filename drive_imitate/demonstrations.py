@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from drive_imitate.learning.trajectory import Trajectory
+from drive_imitate.motion import motion_of
 from drive_imitate.scenario import NO_FEATURES, VECTOR_COLUMNS, VECTOR_TABLES, Scenario, small_pictures
 from feature_cache.cache import FeatureCache
 from recorder.console import count, say
@@ -70,7 +71,9 @@ class Demonstrations:
             raise DriveError(f"the run learnt {scenario.kind}, but {paths[0]} is {task}: name episodes of its task")
         return cls(paths, list(episodes.values()), scenario, with_vectors, with_actions)
 
-    def trajectories(self, cache: FeatureCache | None, pictures: bool = False) -> Iterator[Trajectory]:
+    def trajectories(
+        self, cache: FeatureCache | None, pictures: bool = False, motion: bool = False
+    ) -> Iterator[Trajectory]:
         """Every episode whole, with its features if there is a cache to take them from."""
         entries = list(cache.entries(self.paths)) if cache else [None] * len(self.paths)
         for path, episode, entry in zip(self.paths, self.episodes, entries, strict=True):
@@ -78,8 +81,9 @@ class Demonstrations:
             features = entry.load() if entry else np.stack([NO_FEATURES] * len(vectors))
             if len(features) != len(vectors):
                 raise DriveError(f"{path} has {len(features)} frames for {len(vectors)} rows: leave it out")
-            small = small_pictures(read_episode(path, ("frames",)).frames) if pictures else None
-            yield Trajectory(features, vectors, actions, np.zeros(0, np.float32), pictures=small)
+            frames = read_episode(path, ("frames",)).frames if pictures or motion else None
+            small, moving = small_pictures(frames) if pictures else None, motion_of(frames) if motion else None
+            yield Trajectory(features, vectors, actions, np.zeros(0, np.float32), pictures=small, motion=moving)
 
     def _tables(self, episode: Episode) -> tuple[np.ndarray, np.ndarray]:
         """Its vectors and its actions. What is not read has no columns."""

@@ -7,27 +7,43 @@ from drive_imitate.config import LearningConfig, TrainConfig
 from drive_imitate.learning.policy import Guess, Interface
 from drive_imitate.learning.tuning import Tuning, paper_tuning
 from drive_imitate.scenario import Scenario
-from torcs_sim import any_env
+from torcs_sim import any_env, surroundings
 from torcs_sim.env import PAST_ACTION_UNITS, action_space
 
-ENV_STEPS = {"turn": 6_000, "pass": 12_000, "lap": 24_000}
+ENV_STEPS = {"turn": 6_000, "pass": 12_000, "lap": 72_000}
 OTHER_ENV_STEPS, ANY_ENV_STEPS = 18_000, 48_000
-FEWEST_WATCHING_STEPS = 24_000  # without actions, the clone too has to be paid for in driving
+WATCHING_STEPS, WATCHING_LAP_STEPS = 18_000, 36_000  # without actions, in our own tasks
+BATCH_STEPS, LAP_BATCH_STEPS = 1_200, 2_500
 EXPLORATION = (0.03, 0.12, 0.02)  # the accelerator acts slowly, so only large changes show in the reward
 ECHOES = (*PAST_ACTION_UNITS, "velocity_y", "velocity_z")  # of the last actions; the sideslip follows the steering
 LOOKAHEAD_S = 0.3
 STRAIGHTS_EXPLORATION = (0.015, 0.12, 0.02)  # on a straight, all the steering is smaller than a corner's noise
+RACING_EXPLORATION = (0.022, 0.25, 0.04)
 PAPER_EXPLORATION = (0.06, 0.03, 0.03)
 ANY_EXPLORATION = 0.15  # of half an action's range
 # Their steps are mostly far shorter than 0.1 s, and a body that balances needs a closer fit than a car does.
 ANY_TUNING = Tuning(discount=0.99, fewest_cloning_updates=2500)
+RACING_TUNING = Tuning(
+    discount=0.97,
+    gae_lambda=0.9,
+    cloning_share=0.4,
+    imitation_weight=0.15,
+    following=0.2,
+    surroundings_size=surroundings.SIZE,
+    validation_episodes=16,
+)
 PAPER_REWARDS = {"turn": (1.2, 0.2), "pass": (2.0, 0.1)}  # for staying alive, and the critic's weight
 DRIVING_ACTIONS, DRIVING_SPEED = Guess((0, 0.3, 0), (0.07, 0.25, 0.06)), Guess((25,), (8,))
 
 
 def env_steps_for(scenario: Scenario, config: LearningConfig) -> int:
-    own = ANY_ENV_STEPS if scenario.simulator == any_env.SIMULATOR else ENV_STEPS.get(scenario.mode, OTHER_ENV_STEPS)
-    return config.env_steps or (own if config.reads_actions else max(own, FEWEST_WATCHING_STEPS))
+    watching = WATCHING_LAP_STEPS if scenario.mode == "lap" else WATCHING_STEPS
+    ours = ENV_STEPS.get(scenario.mode, OTHER_ENV_STEPS) if config.reads_actions else watching
+    return config.env_steps or (ANY_ENV_STEPS if scenario.simulator == any_env.SIMULATOR else ours)
+
+
+def batch_steps_for(scenario: Scenario, config: LearningConfig) -> int:
+    return config.batch_steps or (LAP_BATCH_STEPS if _races(scenario, config) else BATCH_STEPS)
 
 
 def interface_for(scenario: Scenario, config: TrainConfig) -> Interface:
@@ -38,6 +54,7 @@ def interface_for(scenario: Scenario, config: TrainConfig) -> Interface:
     if config.preset == "paper":
         return Interface(action_space(), PAPER_EXPLORATION, hidden, 1, DRIVING_ACTIONS, DRIVING_SPEED)
     exploration = STRAIGHTS_EXPLORATION if scenario.mode in ("pass", "lap") else EXPLORATION
+    exploration = RACING_EXPLORATION if _races(scenario, config) else exploration
     lookahead_steps = max(1, int(LOOKAHEAD_S / scenario.dt_s + 0.01))
     return Interface(action_space(), exploration, hidden, lookahead_steps, DRIVING_ACTIONS, DRIVING_SPEED)
 
@@ -45,7 +62,16 @@ def interface_for(scenario: Scenario, config: TrainConfig) -> Interface:
 def tuning_for(scenario: Scenario, config: TrainConfig) -> Tuning:
     if config.preset == "paper":
         return paper_tuning(*PAPER_REWARDS.get(scenario.mode, PAPER_REWARDS["pass"]))
+    if _races(scenario, config):
+        return RACING_TUNING
+    if scenario.mode == "lap" and not config.reads_actions:
+        return Tuning(validation_episodes=4)  # since BCO validates often
     return ANY_TUNING if scenario.simulator == any_env.SIMULATOR else Tuning()
+
+
+def _races(scenario: Scenario, config: LearningConfig) -> bool:
+    """Whether the clone is good enough, and the game tells enough, to go on past the demonstrator."""
+    return (scenario.mode, scenario.simulator) == ("lap", "torcs") and config.reads_actions
 
 
 def _any_interface(actions: Box) -> Interface:

@@ -52,7 +52,8 @@ def train(config: TrainConfig, after_cloning: Callable[[Policy], None] | None = 
     with contextlib.ExitStack() as stack, torch.random.fork_rng(devices=[]):
         fleet = stack.enter_context(Fleet(scenario, recipe, config.workers, config.ray))
         torch.manual_seed(config.seed)
-        episodes = list(demonstrations.trajectories(cache, pictures=config.networks == "paper"))
+        motion = bool(cache) and not config.reads_actions
+        episodes = list(demonstrations.trajectories(cache, config.networks == "paper", motion))
         stretches = [
             (path, whole.stretch(*stretch))
             for path, whole, episode in zip(paths, episodes, demonstrations.episodes, strict=True)
@@ -69,7 +70,7 @@ def train(config: TrainConfig, after_cloning: Callable[[Policy], None] | None = 
             contextlib.closing(Journal(config, demonstrations, episodes, start.labeller, recipe, road))
         )
         if config.algo != "bc" and scenario.can_drive:
-            stack.enter_context(contextlib.closing(Course(start, config, fleet, journal))).run(interface, tuning)
+            stack.enter_context(contextlib.closing(Course(start, config, tuning, fleet, journal))).run(interface)
         fleet.close()  # the report films in games of its own
         run = journal.finish()
     run.say_unused_codes()

@@ -75,13 +75,15 @@ class Styles(Experiments):
         self._compare("methods")
 
     def few(self) -> None:
-        """The first two passes on each side, with no extra reward."""
+        """Two passes on each side, with no extra reward: the first such four, the second and the third."""
         paths = episodes_in(self._demos("pass"))
-        sides = [[path for path in paths if read_episode(path, ()).style == side][:2] for side in ("left", "right")]
-        few = partial(self._sweep, "few", sorted(sides[0] + sides[1]), 3, episodes=20, **NO_AUGMENTATION)
-        few(algo="bc")
-        few(early_stopping=False, env_steps=FEW_DEMONSTRATIONS_STEPS, vary=("critic=wgan,constant",))
-        self._compare("few")
+        left, right = ([path for path in paths if read_episode(path, ()).style == side] for side in ("left", "right"))
+        for first in (0, 2, 4):
+            name, demos = f"few-{first // 2}", sorted(left[first : first + 2] + right[first : first + 2])
+            few = partial(self._sweep, name, demos, 1, episodes=20, **NO_AUGMENTATION)
+            few(algo="bc")
+            few(early_stopping=False, env_steps=FEW_DEMONSTRATIONS_STEPS, vary=("critic=wgan,constant",))
+            self._compare(name)
 
     def _styles(self, mode: str, driver: str, starts: int, seeds: int = 5) -> list[Path]:
         demos, test = self._demos(mode, driver), self._demos(mode, driver, "test-demos")

@@ -17,7 +17,7 @@ from torcs_sim.any_env import AnyEnv
 from torcs_sim.drivers import KeysDriver
 from torcs_sim.env import TorcsEnv
 
-SEEDS, STARTS, HOPPER_STARTS = 3, 30, 10
+SEEDS, STARTS, HOPPER_STARTS = 3, 20, 10
 FILMED = {"lap": 10, "turn": 24}  # episodes
 METHODS = {"algo": "gaifo"}, {"algo": "bco"}, {"algo": "gaifo", "critic": "constant"}
 

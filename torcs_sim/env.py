@@ -14,7 +14,8 @@ from torcs_sim.engine.protocol import Camera
 from torcs_sim.errors import DriveError, require_known
 from torcs_sim.install import ROBOT, Install, find_torcs
 from torcs_sim.race import STEP_S, Race, Setup, require_traffic
-from torcs_sim.tasks import DEFAULT_CAR, TASKS, Moment
+from torcs_sim.surroundings import surroundings
+from torcs_sim.tasks import DEFAULT_CAR, TASKS, Lap, Moment
 
 Observation = dict[str, np.ndarray]
 
@@ -55,9 +56,9 @@ class TorcsEnv(gymnasium.Env[Observation, np.ndarray]):
     Ending: touching a car or a barrier, taking the car's middle off the road, or gaining less than 1 m in
     3 s terminates an episode. Reaching `steps` truncates it, as does finishing `laps`, if given.
 
-    Info: `x_m`, `y_m`, `speed_mps`, `distance_m` and `offset_m` always; `setup` after a reset; and at the end
-    `outcome` (finished, collision, off_road or stuck), `completed`, `damage`, `overtaken` (cars), `lap_times_s`
-    (each lap begins where the episode did), and `style` if the drive had one.
+    Info: `x_m`, `y_m`, `speed_mps`, `distance_m` and `offset_m` always; in laps, `surroundings`;
+    `setup` after a reset; and at the end `outcome` (finished, collision, off_road or stuck), `completed`, `damage`,
+    `overtaken` (cars), `lap_times_s` (each lap begins where the episode did), and `style` if the drive had one.
     `reset(options={"setup": setup})` begins that episode again.
     """
 
@@ -188,7 +189,8 @@ class TorcsEnv(gymnasium.Env[Observation, np.ndarray]):
     def _telemetry(self) -> dict[str, Any]:
         car = self.race.cars[0]
         values = car.x_m, car.y_m, car.speed_mps, self.race.covered_m[0], car.offset_m
-        return dict(zip(TELEMETRY, values, strict=True))
+        around = {"surroundings": surroundings(self.race)} if isinstance(self.task, Lap) else {}
+        return {**dict(zip(TELEMETRY, values, strict=True)), **around}
 
 
 def _robot_cars(install: Install, opponents: str, own_car: str, traffic: int) -> list[dict[str, Any]]:

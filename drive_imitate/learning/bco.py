@@ -8,14 +8,19 @@ from gymnasium.spaces import Box
 
 from drive_imitate.config import LearningConfig
 from drive_imitate.learning.cloning import BATCH, clone, cloning_loss, fit, looking_ahead
+from drive_imitate.learning.pacing import Passage, speeds_in
 from drive_imitate.learning.policy import Interface, Policy
 from drive_imitate.learning.start import SAMPLE_STEPS, Start
 from drive_imitate.learning.trajectory import Drive, Rollout, Trajectory, all_steps, how_they_went, sample_steps
 
-ROUNDS = 6
+ROUNDS = 10
+FEWEST_EPISODES = 2  # at a time; a whole batch would overshoot a round's steps
 INVERSE_EPOCHS, INVERSE_UPDATES = 8, (400, 1200)
-CLONING_EPOCHS = 5
-FIRST_NOISE, LAST_NOISE = 1.0, 0.4  # of the actions' scale
+CLONING_EPOCHS = 8
+NOISE = 0.5, 0.2  # of the actions' scale, in the first round and the last
+# Timing a video takes long and tidy drives, so the policy first learns to steer slowly.
+SPEED_LIMITS_MPS = (0.35, 0.6, 0.8, 1), (21, 25, 30, 45)  # after these shares of the steps
+SPEED_SLIP_MPS, SLIP_MADE_UP = 2.0, 0.2  # and the share of it that one transition makes up
 
 
 class Bco:
@@ -27,13 +32,19 @@ class Bco:
         self.start, self.policy, self.config = start, start.policy, config
         self.driven_steps, self.env_steps = 0, env_steps
         self._span, self._rng = interface.lookahead_steps, np.random.default_rng([config.seed, 2])
-        self._device, self._has_vectors = self.policy.log_std.device, start.summary.with_vector
+        self._bounds, self._device = self.policy.action_bounds.cpu().numpy(), self.policy.log_std.device
+        self._is_video = not start.summary.with_vector
         self._examples: list[Trajectory] = []
+        self._passages: list[Passage] = []
         self._inverse: Policy | None = None
 
     def iterate(self, drive: Drive, episodes: int) -> dict[str, float]:
-        rollouts = self._probe(drive, episodes)
-        self._examples += map(self._example, rollouts)
+        rollouts = self._probe(drive, max(FEWEST_EPISODES, episodes // 2))
+        for rollout in rollouts:
+            applied = replace(rollout, actions=rollout.actions.clip(*self._bounds))
+            self._examples.append(self._transitions(looking_ahead(applied, self._span)))
+            if self._is_video:
+                self._passages.append(Passage.of(rollout, self.start.summary))
         inverse_loss = self._fit_inverse()
         self.start.targets[:] = map(self._completed, self.start.demonstrations)
         clone(self.policy, self.start.targets, self.config.discovery, self._rng, CLONING_EPOCHS, again=True)
@@ -41,32 +52,13 @@ class Bco:
 
     def _probe(self, drive: Drive, episodes: int) -> list[Rollout]:
         """Each draw of noise lasts as long as a transition, or it would hardly show."""
-        policy, rollouts = self.policy, []
-        share = np.interp(self.driven_steps, (0, self.env_steps), (FIRST_NOISE, LAST_NOISE))
-        noisy = Policy.from_bytes(policy.to_bytes())
-        noisy.log_std.data = (share * noisy.action_scale).log()
+        noisy, rollouts, done = Policy.from_bytes(self.policy.to_bytes()), [], self.driven_steps / self.env_steps
+        noisy.log_std.data = (np.interp(done, (0, 1), NOISE) * noisy.action_scale).log()
         until_steps = min(self.env_steps, self.driven_steps + self.env_steps / ROUNDS)
         while self.driven_steps < until_steps:
-            rollouts += (batch := drive(noisy, policy.codes.draw(episodes, self._rng), self._span))
+            rollouts += (batch := drive(noisy, noisy.codes.draw(episodes, self._rng), self._span))
             self.driven_steps += sum(map(len, batch))
         return rollouts
-
-    def _transitions(self, episode: Trajectory) -> Trajectory:
-        """Each state beside its change over the span."""
-
-        def paired(rows: np.ndarray) -> np.ndarray:
-            later = rows[np.minimum(np.arange(len(rows)) + self._span, len(rows) - 1)]
-            return np.concatenate([rows, later - rows], -1)
-
-        vectors = paired(episode.vectors) if self._has_vectors else np.zeros((len(episode) + 1, 1), np.float32)
-        return Trajectory(paired(episode.features), vectors, episode.actions, np.zeros(0, np.float32))
-
-    def _example(self, rollout: Rollout) -> Trajectory:
-        """With what the inverse model is to tell: the mean action, and from video, the vector too."""
-        applied = replace(rollout, actions=rollout.actions.clip(*self.policy.action_bounds.cpu().numpy()))
-        told = [looking_ahead(applied, self._span).actions, *([] if self._has_vectors else [rollout.vectors[:-1]])]
-        example = replace(self._transitions(rollout), actions=np.hstack(told))
-        return example.stretch(0, self._whole_spans(rollout))
 
     def _fit_inverse(self) -> float:
         sample = sample_steps(self._examples, SAMPLE_STEPS // 2, self._rng, self._device)
@@ -80,13 +72,31 @@ class Bco:
 
     @torch.no_grad()
     def _completed(self, demonstration: Trajectory) -> Trajectory:
+        """With the actions that the inverse model tells, and if it is a video, with speeds."""
         assert self._inverse
-        steps = all_steps([self._transitions(demonstration)], self._device)
-        told = self._inverse(steps.features, steps.vectors, steps.codes).cpu().numpy()
-        actions, vectors = np.hsplit(told, [len(self.policy.action_mean)])
-        vectors = demonstration.vectors if self._has_vectors else np.pad(vectors, ((0, 1), (0, 0)), "edge")
-        actions = actions.clip(*self.policy.action_bounds.cpu().numpy())
-        return replace(demonstration, actions=actions, vectors=vectors).stretch(0, self._whole_spans(demonstration))
+        if self._is_video:
+            limit_mps = np.interp(self.driven_steps / self.env_steps, *SPEED_LIMITS_MPS)
+            recent = self._passages[len(self._passages) // 2 :]
+            speeds_mps = speeds_in(demonstration, recent, self.start.summary).clip(max=limit_mps)[:, None]
+            demonstration = replace(demonstration, vectors=speeds_mps.astype(np.float32))
+        transitions = self._transitions(demonstration)
+        if self._is_video:
+            # Those speeds are too rough to show how the driver holds one, and a clone's would run away. So each step
+            # is said to begin too fast or too slow, and to head back.
+            slips_mps = self._rng.normal(0, SPEED_SLIP_MPS, (len(transitions) + 1, 1)).astype(np.float32)
+            transitions.vectors[:] += slips_mps * [1, -SLIP_MADE_UP]
+            demonstration.vectors[: len(slips_mps)] += slips_mps
+        steps = all_steps([transitions], self._device)
+        actions = self._inverse(steps.features, steps.vectors, steps.codes).cpu().numpy().clip(*self._bounds)
+        return replace(demonstration, actions=actions).stretch(0, len(actions))
 
-    def _whole_spans(self, episode: Trajectory) -> int:
-        return max(1, len(episode) + 1 - self._span)
+    def _transitions(self, episode: Trajectory) -> Trajectory:
+        """Each vector beside its change over a whole span. With a camera, the map is the picture's motion in it."""
+        steps, maps = np.arange(len(episode) + 1), episode.features
+        if episode.motion is not None:
+            maps = np.concatenate(
+                [episode.motion.take(steps + shift, 0, mode="clip") for shift in range(self._span)], -1
+            )
+        changes = episode.vectors.take(steps + self._span, 0, mode="clip") - episode.vectors
+        transitions = Trajectory(maps, np.hstack([episode.vectors, changes]), episode.actions, np.zeros(0, np.float32))
+        return transitions.stretch(0, max(1, len(steps) - self._span))

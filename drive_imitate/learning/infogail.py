@@ -3,6 +3,7 @@
 Without a code it is GAIL. On transitions in place of state-action pairs it is GAIfO (Torabi, Warnell and Stone, 2018).
 """
 
+import copy
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -26,28 +27,33 @@ from drive_imitate.learning.tuning import Tuning
 
 REPLAYED_BATCHES = 4  # beside the new one
 CLONING_BATCH = 512
+SUMMARY_SHARE = 0.3  # beside the surroundings, which say more in fewer numbers
 
 
 class InfoGail:
+    """Its own policy explores and is updated. The start's follows that, and may so average out the updates' noise."""
+
     def __init__(self, start: Start, config: LearningConfig, tuning: Tuning, env_steps: int) -> None:
-        self.start, self.policy, self.config, self.tuning = start, start.policy, config, tuning
+        self.start, self.policy, self.config, self.tuning = start, copy.deepcopy(start.policy), config, tuning
         self.driven_steps, self.env_steps = 0, env_steps
         self._device = self.policy.log_std.device
         self._rng = np.random.default_rng([config.seed, 1])
         self._demonstrated = join([start.labeller.pairs(each) for each in start.demonstrations])
         # The term measures errors against the demonstrated actions' spread, and TRPO against the exploration. Where
         # that is much the smaller in every action, the term would otherwise count for nothing.
-        self._cloning_gain = max(1, round((self.policy.action_scale / self.policy.std).min().item())) ** 2
+        self._cloning_gain = (
+            tuning.cloning_share * max(1, round((self.policy.action_scale / self.policy.std).min().item())) ** 2
+        )
         self._replay: list[Experience] = []
         self._value_view: View = MapView(self.policy) if config.networks == "paper" else start.summary
         styles = self.policy.codes.discrete if config.discovery else None
         self.critic = tuning.critics[config.critic](self._demonstrated, styles, start.labeller.view.network)
         self.posterior = start.labeller.posterior
-        network = self._value_view.network(self._value_view.size + self.policy.code_size, 1)
+        network = self._value_view.network(self._value_view.size + tuning.surroundings_size + self.policy.code_size, 1)
         self.baseline = Baseline(network, self._device, tuning.discount, tuning.gae_lambda)
 
     def iterate(self, drive: Drive, episodes: int) -> dict[str, float]:
-        rollouts = drive(self.policy, self.policy.codes.draw(episodes, self._rng), 1)
+        rollouts = drive(self.policy, self.policy.codes.draw(episodes, self._rng), 0)
         remembered = self._remember(rollouts)
         driven = join([each.pairs for each in remembered])
 
@@ -57,6 +63,8 @@ class InfoGail:
         baseline_loss = self.baseline.update(remembered, rewards)
         advantages = self.baseline.advantages(remembered[-episodes:], rewards[-episodes:])
         kl = trpo_step(self.policy, all_steps(rollouts, self._device), advantages, self.config.max_kl, self._bonus())
+        for kept, new in zip(self.start.policy.parameters(), self.policy.parameters(), strict=True):
+            kept.data.lerp_(new.data, self.tuning.following)
 
         self.driven_steps += sum(map(len, rollouts))
         return {
@@ -96,7 +104,7 @@ class InfoGail:
     def _parts(self) -> dict[str, Any]:
         learners = self.critic, self.posterior, self.baseline
         parts = {f"{each.name}.{name}": part for each in learners for name, part in each.parts().items()}
-        return {"policy": self.policy, **parts}
+        return {"policy": self.policy, "following": self.start.policy, **parts}
 
     def _remember(self, rollouts: Sequence[Rollout]) -> list[Experience]:
         """Add to the replay buffer, and return a draw from it that ends with the new episodes. TRPO gets only those."""
@@ -108,6 +116,8 @@ class InfoGail:
 
     def _experience(self, rollout: Rollout) -> Experience:
         pairs, states = self.start.labeller.pairs(rollout), self._value_view(rollout)
+        if self.tuning.surroundings_size:
+            states = torch.cat([SUMMARY_SHARE * states, states.new_tensor(rollout.surroundings)], 1)
         coded_states = torch.cat([states, states.new_tensor(rollout.code).expand(len(states), -1)], 1)
         extra = pairs.moves.new_tensor(extra_reward(rollout, self.config))
         return Experience(pairs, coded_states, extra, rollout.terminated)
@@ -128,14 +138,17 @@ class InfoGail:
         )
 
     def _rewards(self, episodes: Sequence[Experience], pairs: Pairs) -> Sequence[Tensor]:
-        rewards = self.critic.reward(pairs) + self.config.info_weight * self.posterior.reward(pairs)
-        rewards += torch.cat([each.augmentation for each in episodes])
+        learnt = self._learnt_rewards(pairs)
+        rewards = learnt["critic"] + learnt["info"] + torch.cat([each.augmentation for each in episodes])
         return rewards.split([len(each.augmentation) for each in episodes])
+
+    def _learnt_rewards(self, pairs: Pairs) -> dict[str, Tensor]:
+        weight, info = self.tuning.imitation_weight, self.config.info_weight * self.posterior.reward(pairs)
+        return {"critic": weight * self.critic.reward(pairs), "info": weight * info}
 
     def _reward_terms(self, rollouts: Sequence[Rollout], driven: Pairs) -> dict[str, float]:
         """Each term's mean over the new steps."""
-        steps = sum(map(len, rollouts))
-        learnt = {"critic": self.critic.reward(driven), "info": self.config.info_weight * self.posterior.reward(driven)}
+        steps, learnt = sum(map(len, rollouts)), self._learnt_rewards(driven)
         totals = Counter({name: rewards[-steps:].sum().item() for name, rewards in learnt.items()})
         for rollout in rollouts:
             totals.update({name: rewards.sum() for name, rewards in augmentation(rollout, self.config).items()})

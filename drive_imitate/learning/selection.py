@@ -8,6 +8,7 @@ from scipy.spatial.distance import cdist
 
 from drive_imitate.config import LearningConfig
 from drive_imitate.learning.augmentation import extra_reward
+from drive_imitate.learning.pacing import Passage, speeds_in
 from drive_imitate.learning.start import Start
 from drive_imitate.learning.trajectory import Rollout, Trajectory
 
@@ -33,7 +34,8 @@ class Judge:
         finished = np.mean([self._credit(each) for each in rollouts])
         reward = np.mean([extra_reward(each, self._config).sum() for each in rollouts]) / self._steps
         racing = self._config.reward_speed and not self._start.policy.code_size
-        return float(FINISHING_WEIGHT * finished + reward - (0 if racing else self._gap(rollouts)))
+        gap = 0 if racing else self._gap(rollouts) + self._pace_gap(rollouts)
+        return float(FINISHING_WEIGHT * finished + reward - gap)
 
     def _credit(self, rollout: Rollout) -> float:
         """Few long episodes may finish, so one that fails late counts in part."""
@@ -49,6 +51,14 @@ class Judge:
             return np.linalg.norm(places - _codes_of(rollouts) @ self._place_of_code, axis=1).mean()
         gaps = cdist(places, self._places)
         return (gaps.min(0).mean() + gaps.min(1).mean()) / 2
+
+    def _pace_gap(self, rollouts: Sequence[Rollout]) -> float:
+        """A video has no vector to show that a drive was too slow, so time it."""
+        if (summary := self._start.summary).with_vector:
+            return 0.0
+        passages = [Passage.of(each, summary) for each in rollouts]
+        shown_mps = np.mean([speeds_in(each, passages, summary).mean() for each in self._start.demonstrations])
+        return FINISHING_WEIGHT * abs(1 - np.concatenate([each.speeds_mps for each in passages]).mean() / shown_mps)
 
     def _places_of(self, episodes: Sequence[Trajectory]) -> np.ndarray:
         means = torch.stack([self._start.summary(each).mean(0) for each in episodes])

@@ -23,6 +23,7 @@ class Trajectory:
     actions: np.ndarray  # (T, m); the policy's are as sampled, before the environment clips them
     code: np.ndarray
     pictures: np.ndarray | None = field(default=None, kw_only=True)  # T + 1, only for the paper's networks
+    motion: np.ndarray | None = field(default=None, kw_only=True)  # (T, rows, columns, 2), only for BCO
 
     def __len__(self) -> int:
         return len(self.actions)
@@ -30,8 +31,14 @@ class Trajectory:
     def stretch(self, first: int, end: int) -> "Trajectory":
         seen = slice(first, end + 1)
         pictures = None if self.pictures is None else self.pictures[seen]
+        motion = None if self.motion is None else self.motion[first:end]
         return Trajectory(
-            self.features[seen], self.vectors[seen], self.actions[first:end], self.code, pictures=pictures
+            self.features[seen],
+            self.vectors[seen],
+            self.actions[first:end],
+            self.code,
+            pictures=pictures,
+            motion=motion,
         )
 
 
@@ -42,9 +49,10 @@ class Rollout(Trajectory):
     rewards: np.ndarray  # (T,) the environment's own
     outcome: str
     terminated: bool  # as against cut off at the step limit
+    surroundings: np.ndarray | None = None  # (T + 1, n) in laps; see torcs_sim.surroundings
 
 
-Drive = Callable[[Any, np.ndarray, int], list[Rollout]]  # a policy explores once with each code, holding noise so long
+Drive = Callable[[Any, np.ndarray, int], list[Rollout]]  # explores once with each code; see `Job.probe_steps`
 
 
 def how_they_went(rollouts: Sequence[Rollout]) -> dict[str, float]:

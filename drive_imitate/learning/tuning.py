@@ -24,6 +24,11 @@ class Tuning:
     gae_lambda: float = 0.95
     remembered_batches: float = 5  # the replay buffer's size; 5 batches' worth of it is used in each iteration
     fewest_cloning_updates: int = 0
+    cloning_share: float = 1.0  # of the cloning weight
+    imitation_weight: float = 1.0  # of the critic's and the posterior's rewards, beside the augmentation
+    following: float = 1.0  # of the way that the policy which is kept moves to the exploring one, in each iteration
+    surroundings_size: int = 0  # how many of a rollout's the baseline sees
+    validation_episodes: int = 8
     learns_std: bool = True
     noisy_demonstrations: bool = True
 

@@ -46,11 +46,11 @@ class Fleet(contextlib.ExitStack):
         purpose: Purpose,
         seed: int,
         iteration: int = 0,
-        noise_steps: int = 1,
+        probe_steps: int = 0,
     ) -> Iterator[Result]:
         """An episode with each code, in order."""
         weights = policy.to_bytes()
         jobs = [
-            Job(weights, code, purpose, seed, iteration, episode, noise_steps) for episode, code in enumerate(codes)
+            Job(weights, code, purpose, seed, iteration, episode, probe_steps) for episode, code in enumerate(codes)
         ]
         return self._workers.map(lambda worker, job: worker.drive(job), jobs)

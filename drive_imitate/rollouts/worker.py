@@ -9,6 +9,7 @@ import numpy as np
 from drive_imitate.learning.paper_networks import PaperPolicy
 from drive_imitate.learning.policy import Policy
 from drive_imitate.learning.trajectory import Rollout
+from drive_imitate.motion import motion_of
 from drive_imitate.rollouts.driver import PolicyDriver, on_one_core
 from drive_imitate.scenario import Eyes, Scenario, small_pictures
 from feature_cache.encoder import Encoder
@@ -26,7 +27,7 @@ class Job(NamedTuple):
     seed: int
     iteration: int
     episode: int
-    noise_steps: int = 1
+    probe_steps: int = 0  # for BCO: each draw of noise lasts so long, and the picture's motion is measured
 
 
 class Result(NamedTuple):
@@ -52,13 +53,19 @@ class Worker:
         start, rng = episode_seeds(job.purpose, job.seed, job.iteration, job.episode)
         exploring = job.purpose == Purpose.TRAINING
         policy = _load_policy(job.policy)
-        driver = PolicyDriver(policy, self._eyes, job.code, rng if exploring else None, job.noise_steps)
+        driver = PolicyDriver(policy, self._eyes, job.code, rng if exploring else None, max(1, job.probe_steps))
         driven = drive(self._env, driver, start)
         features, vectors = map(np.stack, zip(*driver.seen, self._eyes(driven.observations[-1]), strict=True))
         actions, rewards = np.stack(driver.sampled), np.array(driven.rewards, np.float32)
         pictures = small_pictures(driven.seen("frame")) if exploring and isinstance(policy, PaperPolicy) else None
+        motion = motion_of(driven.seen("frame")) if job.probe_steps and policy.sees else None
+        around = (
+            np.stack([info["surroundings"] for info in driven.infos]) if "surroundings" in driven.infos[0] else None
+        )
         ending, last = (driven.outcome, driven.terminated), driven.infos[-1]
-        rollout = Rollout(features, vectors, actions, job.code, rewards, *ending, pictures=pictures)
+        rollout = Rollout(
+            features, vectors, actions, job.code, rewards, *ending, around, pictures=pictures, motion=motion
+        )
         frames = driven.seen("frame") if self._films else None
         clip = None if frames is None else to_clip(frames, driven.layout.dt_s)
         return Result(

@@ -11,6 +11,7 @@ import drive_imitate as di
 from drive_imitate.course import PATIENCE
 from drive_imitate.learning.critic import CRITICS, Critic
 from drive_imitate.learning.selection import Judge
+from drive_imitate.learning.tuning import Tuning
 from drive_imitate.metrics import read_metrics, reward_shares
 from drive_imitate.run import Run
 from recorder.folder import episodes_in
@@ -73,7 +74,7 @@ def test_training_stops_when_validation_stalls_and_keeps_the_clone(demos, tmp_pa
     monkeypatch.setattr(Judge, "__call__", lambda *_: next(scores))
     monkeypatch.setattr("drive_imitate.course.VALIDATE_EVERY", 1)
     monkeypatch.setattr("drive_imitate.course.VALIDATION_SHARE", 100)
-    monkeypatch.setattr("drive_imitate.course.VALIDATION_EPISODES", 1)
+    monkeypatch.setattr("drive_imitate.task_settings.RACING_TUNING", Tuning(validation_episodes=1))
     stopped = train(demos, tmp_path / "stopped", env_steps=10**6)
     assert len(read_metrics(stopped.folder)) == 1 + PATIENCE
     assert stopped.policy.to_bytes() == train(demos, tmp_path / "clone", algo="bc").policy.to_bytes()

@@ -16,7 +16,7 @@ from drive_imitate.learning.trpo import trpo_step
 from drive_imitate.learning.tuning import Tuning
 from drive_imitate.rollouts.fleet import Fleet
 from drive_imitate.run import Run
-from drive_imitate.task_settings import EXPLORATION
+from drive_imitate.task_settings import BATCH_STEPS, EXPLORATION
 from feature_cache.config import MachineConfig
 from recorder.seeds import Purpose
 from tools.benchmark.timing import RUN, Rows, seconds, side_by_side
@@ -26,7 +26,7 @@ from tools.sb3_oracle import sb3_trpo
 def measure() -> Rows:
     run, config, cpu = Run.open(RUN), LearningConfig(), torch.device("cpu")
     with Fleet(run.scenario, run.recipe_on(MachineConfig(device="cpu")), None) as fleet:
-        codes = np.tile(run.codes, (config.batch_steps // run.scenario.steps // 2, 1))
+        codes = np.tile(run.codes, (BATCH_STEPS // run.scenario.steps // 2, 1))
         rollouts = [result.rollout for result in fleet.drive(run.policy, codes, Purpose.TRAINING, 0)]
 
     for batch in (rollouts, 4 * rollouts):
