@@ -172,3 +172,10 @@ def test_each_reward_weight_counts():
         extra_reward(replace(rollout, outcome=each), config).tolist() for each in ("finished", "collision", "off_road")
     ]
     assert ends == [[21, 31], [21, -69], [21, -969]]
+
+
+def test_near_misses_cost_a_share_of_a_crash():
+    config = LearningConfig(reward_alive=0, reward_speed=0, reward_collision=10, reward_off_road=100)
+    near = np.array([[1, 1], [0.5, 0], [0, 1]])
+    rollout = Rollout(None, None, np.zeros(2), None, np.ones(2), "finished", False, surroundings=near)
+    assert extra_reward(rollout, config) == pytest.approx([-1, -20])

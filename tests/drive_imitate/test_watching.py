@@ -5,10 +5,14 @@ import gymnasium
 import h5py
 import numpy as np
 import pytest
+import torch
 
 import drive_imitate as di
 from drive_imitate.learning import bco, cloning
+from drive_imitate.learning.pacing import Passage, speeds_in
+from drive_imitate.learning.trajectory import Trajectory
 from drive_imitate.learning.tuning import Tuning
+from drive_imitate.motion import motion_of
 from recorder.folder import DemoFolder, episodes_in
 from recorder.mp4 import Mp4
 from tests.support import OWN_NETWORK, command_line, noise_episode
@@ -69,6 +73,27 @@ def test_a_video_trains_a_critic_on_pictures_alone(project, tmp_path, briefly):
     assert (run.encoder["resolution"], run.scenario.quality) == ("soft", "full")
     assert run.labeller.view.size == run.labeller.view.axes.shape[1]
     assert len(di.label(di.LabelConfig(run.folder, out=tmp_path / "labels.csv"))) == 2
+
+
+def test_the_motion_of_a_picture_is_its_shift(project):
+    frame = di.read_episode(project / "demos/turn/000000.h5").frames[0]
+    (motion,) = motion_of(np.stack([frame, np.roll(frame, 6, 1)]))
+    assert np.median(motion, (0, 1)) == pytest.approx([-6, 0], abs=0.5)
+
+
+@pytest.mark.parametrize("speed_mps", [12, 20, 35])
+def test_a_video_is_timed_by_the_places_that_the_policy_passed(speed_mps):
+    waves = np.random.default_rng(0).normal(0, 0.1, 64)
+
+    def passing(speed_mps):
+        along_m = np.arange(0, 400, 0.1 * speed_mps)[:, None]
+        return Trajectory(np.sin(along_m * waves + np.arange(64)), np.full_like(along_m, speed_mps), None, None)
+
+    def summary(episode):
+        return torch.tensor(episode.features)
+
+    passages = [Passage.of(passing(own_mps), summary) for own_mps in (18, 22)]
+    assert speeds_in(passing(speed_mps), passages, summary) == pytest.approx(speed_mps, rel=0.15)
 
 
 def swing_up(state):

@@ -11,6 +11,7 @@ from torcs_sim.env import TorcsEnv
 from torcs_sim.errors import DriveError
 from torcs_sim.keyboard import Keys, smooth_keys, steer_limit
 from torcs_sim.race import Race, Setup
+from torcs_sim.surroundings import NEAR_CAR, NEAR_EDGE, surroundings
 from torcs_sim.tasks import DEFAULT_CAR, TASKS
 
 
@@ -127,3 +128,19 @@ def test_keys_steer_smoothly_within_what_the_speed_allows(presses, speed_mps):
         assert abs(action[0] - before[0]) <= 0.62 * limit
         assert action[1:].min() >= 0
     assert not action.any()
+
+
+@pytest.mark.parametrize(
+    ("offset_m", "other", "near_car", "near_edge"),
+    [
+        (0, (160, 0, 30), 0, 0),  # far ahead
+        (0, (120, 0, 30), 0, 0),  # 20 m ahead, and as fast
+        (0, (120, 0, 15), 1, 0),  # and slow
+        (0, (120, 4.5, 15), 0, 0),  # in another lane
+        (0, (100, 3, 30), 0.5, 0),  # alongside
+        (6.5, (160, 0, 30), 0, 0.5),  # on a road 15 m wide
+    ],
+)
+def test_surroundings_tell_a_near_miss(race, offset_m, other, near_car, near_edge):
+    race.start(Setup("g-track-1", [Start(DEFAULT_CAR, 100, offset_m, 30), Start(DEFAULT_CAR, *other)]))
+    assert surroundings(race)[[NEAR_CAR, NEAR_EDGE]] == pytest.approx([near_car, near_edge], abs=0.05)
