@@ -44,6 +44,7 @@ class InfoGail:
         self._cloning_gain = (
             tuning.cloning_share * max(1, round((self.policy.action_scale / self.policy.std).min().item())) ** 2
         )
+        self._trust = min(1.0, len(self._demonstrated.states) / tuning.trusted_pictures) if self.policy.sees else 1.0
         self._replay: list[Experience] = []
         self._value_view: View = MapView(self.policy) if config.networks == "paper" else start.summary
         styles = self.policy.codes.discrete if config.discovery else None
@@ -144,7 +145,8 @@ class InfoGail:
 
     def _learnt_rewards(self, pairs: Pairs) -> dict[str, Tensor]:
         weight, info = self.tuning.imitation_weight, self.config.info_weight * self.posterior.reward(pairs)
-        return {"critic": weight * self.critic.reward(pairs), "info": weight * info}
+        critic = self.critic.reward(pairs)
+        return {"critic": weight * critic.mean().lerp(critic, self._trust), "info": weight * info}
 
     def _reward_terms(self, rollouts: Sequence[Rollout], driven: Pairs) -> dict[str, float]:
         """Each term's mean over the new steps."""

@@ -26,6 +26,7 @@ class Tuning:
     fewest_cloning_updates: int = 0
     cloning_share: float = 1.0  # of the cloning weight
     imitation_weight: float = 1.0  # of the critic's and the posterior's rewards, beside the augmentation
+    trusted_pictures: int = 2000  # with fewer demonstrated ones, the critic mostly tells their scenery from the rest
     following: float = 1.0  # of the way that the policy which is kept moves to the exploring one, in each iteration
     surroundings_size: int = 0  # how many of a rollout's the baseline sees
     validation_episodes: int = 8
@@ -39,7 +40,13 @@ def paper_tuning(alive: float, critic_weight: float) -> Tuning:
         "wgan": partial(ClippedCritic, alive=alive, weight=critic_weight),
     }
     return Tuning(
-        critics, SlowPosterior, gae_lambda=0.97, remembered_batches=7.5, learns_std=False, noisy_demonstrations=False
+        critics,
+        SlowPosterior,
+        trusted_pictures=1,
+        gae_lambda=0.97,
+        remembered_batches=7.5,
+        learns_std=False,
+        noisy_demonstrations=False,
     )
 
 

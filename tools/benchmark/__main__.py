@@ -11,7 +11,7 @@ from recorder.files import write_whole
 from tools.experiment import RESULTS
 
 QUICK = ("steps", "encoder", "rollouts", "learner", "commands", "window")
-SLOW = ("demo", "large", "training", "paper", "other_tools")
+SLOW = ("demo", "large", "training", "paper", "other_tools", "elsewhere")
 
 
 def main() -> None:
