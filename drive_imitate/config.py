@@ -80,7 +80,7 @@ class LearningConfig:
     early_stopping: bool = True
     """Stop sooner if validation stops improving."""
     batch_steps: int | None = None
-    """Steps to drive, in whole episodes, for each update; 1,200 if not given, or 2,500 in laps."""
+    """Steps to drive, in whole episodes, for each update; 1,200 if not given, or 2,500 in laps with actions."""
     seed: int = 0
     """Fixes the whole run."""
     critic: Annotated[str, arg(metavar="{wgan,gan,constant}")] = "wgan"
@@ -102,7 +102,7 @@ class LearningConfig:
     reward_collision: float = 10.0
     """Penalty for a collision. In laps, each step on course for one costs up to a fifth of it."""
     reward_off_road: float = 10.0
-    """Penalty for leaving the road, and likewise for heading off it."""
+    """Penalty for leaving the road, and up to 30% of it in laps for each step that heads off it."""
     rewards: Suppress[tuple[str, ...]] = ()
     """The names of further reward terms, from `add_reward`."""
     max_kl: float = 0.03

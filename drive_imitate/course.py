@@ -55,8 +55,8 @@ class Course:
         self._metrics = Metrics(journal.folder, self._checkpoint["metrics"] if self._checkpoint else 0)
         self._scenario = journal.run.scenario
         steps, self._env_steps = self._scenario.steps, env_steps_for(self._scenario, config)
-        self._judge = Judge(start, config, steps, self._scenario.ends_at_goal)
-        self._batch_steps = batch_steps_for(self._scenario, config)
+        self._judge = Judge(start, config, steps, self._scenario.ends_at_goal, self._scenario.mode != "circles")
+        self._batch_steps = min(batch_steps_for(self._scenario, config), self._env_steps)
         self._planned_episodes = max(MIN_BATCH_EPISODES, round(self._batch_steps / steps))
         used = self._policy.codes._replace(prior=np.sign(self._policy.codes.prior))
         affordable = int(VALIDATION_SHARE / 2 * self._env_steps / steps)

@@ -10,7 +10,8 @@ from drive_imitate.scenario import Scenario
 from torcs_sim import any_env, surroundings
 from torcs_sim.env import PAST_ACTION_UNITS, action_space
 
-ENV_STEPS = {"turn": 6_000, "pass": 12_000, "lap": 72_000}
+ENV_STEPS = {"turn": 6_000, "pass": 12_000, "lap": 24_000}
+RACING_STEPS = 72_000
 OTHER_ENV_STEPS, ANY_ENV_STEPS = 18_000, 48_000
 WATCHING_STEPS, WATCHING_LAP_STEPS = 18_000, 36_000  # without actions, in our own tasks
 BATCH_STEPS, LAP_BATCH_STEPS = 1_200, 2_500
@@ -37,6 +38,8 @@ DRIVING_ACTIONS, DRIVING_SPEED = Guess((0, 0.3, 0), (0.07, 0.25, 0.06)), Guess((
 
 
 def env_steps_for(scenario: Scenario, config: LearningConfig) -> int:
+    if _races(scenario, config):
+        return config.env_steps or RACING_STEPS
     watching = WATCHING_LAP_STEPS if scenario.mode == "lap" else WATCHING_STEPS
     ours = ENV_STEPS.get(scenario.mode, OTHER_ENV_STEPS) if config.reads_actions else watching
     return config.env_steps or (ANY_ENV_STEPS if scenario.simulator == any_env.SIMULATOR else ours)

@@ -12,7 +12,8 @@ CAR_WIDTH_M = 2.0
 MARGIN_M = 2.0  # sideways; along the road it is four times that
 CLOSING_S, DRIFTING_S = 1.2, 0.6  # how far ahead gaps to cars, and to the edge, are foreseen
 CARS, SIGHT_M, FOCUS_M = 2, 50.0, 8.0  # so many cars count: those nearest to a point a little ahead
-NEAR_CAR, NEAR_EDGE, SIZE = 0, 1, 7 + 6 * CARS
+NEAR_CAR, NEAR_EDGE, FIRST_CAR = 0, 1, 7
+SIZE = FIRST_CAR + 6 * CARS
 
 
 def surroundings(race: Race) -> np.ndarray:
@@ -24,10 +25,10 @@ def surroundings(race: Race) -> np.ndarray:
     near_edge = min(max(0.0, 1 - (track.width_m / 2 - widest_m) / MARGIN_M), 1.5)
     outwards, bend = math.copysign(1, car.offset_m), 100 * track.curvature_per_m(car.along_m + 15)
     haste = car.speed_mps / track.safe_speed_mps(car.along_m + 10)
-    details[NEAR_EDGE:7] = near_edge, car.offset_m / 4, drift_mps / 2, outwards * drift_mps / 2, bend, haste
+    details[NEAR_EDGE:FIRST_CAR] = near_edge, car.offset_m / 4, drift_mps / 2, outwards * drift_mps / 2, bend, haste
 
     others.sort(key=lambda other: abs(track.gap_m(car.along_m + FOCUS_M, other.along_m)))
-    for row, other in zip(details[7:].reshape(CARS, -1), others, strict=False):
+    for row, other in zip(details[FIRST_CAR:].reshape(CARS, -1), others, strict=False):
         ahead_m, beside_m = track.gap_m(car.along_m, other.along_m), other.offset_m - car.offset_m
         closing_mps = (car.speed_mps - other.speed_mps) * math.copysign(1, ahead_m)
         parting_mps = (_drift_mps(other) - drift_mps) * math.copysign(1, beside_m)

@@ -7,7 +7,7 @@ import numpy as np
 from drive_imitate.config import LearningConfig
 from drive_imitate.learning.trajectory import Rollout
 from torcs_sim.errors import DriveError
-from torcs_sim.surroundings import NEAR_CAR, NEAR_EDGE
+from torcs_sim.surroundings import NEAR_CAR, NEAR_EDGE, SIZE
 
 NEAR_MISS_SHARE = 0.2  # of a crash's penalty, for each step on course for one. Crashes alone are too few to learn from
 ADDED_REWARDS: dict[str, Callable[[Rollout], np.ndarray]] = {}
@@ -16,7 +16,9 @@ ADDED_REWARDS: dict[str, Callable[[Rollout], np.ndarray]] = {}
 def augmentation(rollout: Rollout, config: LearningConfig) -> dict[str, np.ndarray]:
     """Each extra reward, for each step. In TORCS the environment's own reward is the metres gained."""
     is_last = (np.arange(len(rollout)) == len(rollout) - 1).astype(np.float32)
-    near = np.zeros((1, 2), np.float32) if rollout.surroundings is None else NEAR_MISS_SHARE * rollout.surroundings[1:]
+    near = (
+        np.zeros((1, SIZE), np.float32) if rollout.surroundings is None else NEAR_MISS_SHARE * rollout.surroundings[1:]
+    )
     return {
         "alive": np.full(len(rollout), config.reward_alive, np.float32),
         "speed": config.reward_speed * rollout.rewards,

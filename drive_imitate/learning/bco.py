@@ -8,7 +8,7 @@ from gymnasium.spaces import Box
 
 from drive_imitate.config import LearningConfig
 from drive_imitate.learning.cloning import BATCH, clone, cloning_loss, fit, looking_ahead
-from drive_imitate.learning.pacing import Passage, speeds_in
+from drive_imitate.learning.pacing import Passage, mean_speed_mps, speeds_in
 from drive_imitate.learning.policy import Interface, Policy
 from drive_imitate.learning.start import SAMPLE_STEPS, Start
 from drive_imitate.learning.trajectory import Drive, Rollout, Trajectory, all_steps, how_they_went, sample_steps
@@ -75,10 +75,7 @@ class Bco:
         """With the actions that the inverse model tells, and if it is a video, with speeds."""
         assert self._inverse
         if self._is_video:
-            limit_mps = np.interp(self.driven_steps / self.env_steps, *SPEED_LIMITS_MPS)
-            recent = self._passages[len(self._passages) // 2 :]
-            speeds_mps = speeds_in(demonstration, recent, self.start.summary).clip(max=limit_mps)[:, None]
-            demonstration = replace(demonstration, vectors=speeds_mps.astype(np.float32))
+            demonstration = replace(demonstration, vectors=self._speeds_mps(demonstration)[:, None].astype(np.float32))
         transitions = self._transitions(demonstration)
         if self._is_video:
             # Those speeds are too rough to show how the driver holds one, and a clone's would run away. So each step
@@ -89,6 +86,12 @@ class Bco:
         steps = all_steps([transitions], self._device)
         actions = self._inverse(steps.features, steps.vectors, steps.codes).cpu().numpy().clip(*self._bounds)
         return replace(demonstration, actions=actions).stretch(0, len(actions))
+
+    def _speeds_mps(self, video: Trajectory) -> np.ndarray:
+        recent = self._passages[len(self._passages) // 2 :]
+        if (speeds_mps := speeds_in(video, recent, self.start.summary)) is None:
+            speeds_mps = np.full(len(video) + 1, mean_speed_mps(recent))
+        return speeds_mps.clip(max=np.interp(self.driven_steps / self.env_steps, *SPEED_LIMITS_MPS))
 
     def _transitions(self, episode: Trajectory) -> Trajectory:
         """Each vector beside its change over a whole span. With a camera, the map is the picture's motion in it."""

@@ -29,16 +29,20 @@ class Passage(NamedTuple):
         return cls(_places(rollout, summary), rollout.vectors[:, 0])
 
 
-def speeds_in(episode: Trajectory, passages: Sequence[Passage], summary: Summary) -> np.ndarray:
-    """The speed at each of a video's pictures, in m/s, from the stretches timed nearest to it."""
+def speeds_in(episode: Trajectory, passages: Sequence[Passage], summary: Summary) -> np.ndarray | None:
+    """The speed at each of a video's pictures, in m/s, from the stretches timed nearest to it; if there are enough."""
     video = _places(episode, summary)
     steps, speeds = np.hstack([_timed_stretches(video, each) for each in passages])
     if len(steps) < NEIGHBOURS:
-        return np.full(len(video), np.concatenate([each.speeds_mps for each in passages]).mean())
+        return None
     order = steps.argsort()
     firsts = (steps[order].searchsorted(np.arange(len(video))) - NEIGHBOURS // 2).clip(0, len(steps) - NEIGHBOURS)
     nearest = speeds[order][firsts[:, None] + np.arange(NEIGHBOURS)]
     return gaussian_filter1d(np.quantile(nearest, QUANTILE, 1), SMOOTHING_STEPS)
+
+
+def mean_speed_mps(passages: Sequence[Passage]) -> float:
+    return np.concatenate([each.speeds_mps for each in passages]).mean()
 
 
 def _places(episode: Trajectory, summary: Summary) -> np.ndarray:

@@ -8,7 +8,7 @@ from scipy.spatial.distance import cdist
 
 from drive_imitate.config import LearningConfig
 from drive_imitate.learning.augmentation import extra_reward
-from drive_imitate.learning.pacing import Passage, speeds_in
+from drive_imitate.learning.pacing import Passage, mean_speed_mps, speeds_in
 from drive_imitate.learning.start import Start
 from drive_imitate.learning.trajectory import Rollout, Trajectory
 
@@ -24,7 +24,8 @@ class Judge:
     and there is no style to keep, for then a faster drive would count as a worse one.
     """
 
-    def __init__(self, start: Start, config: LearningConfig, steps: int, ends_at_goal: bool = False) -> None:
+    def __init__(self, start: Start, config: LearningConfig, steps: int, ends_at_goal: bool, can_race: bool) -> None:
+        self._racing = can_race and config.reward_speed and not start.policy.code_size
         self._start, self._config, self._steps, self._ends_at_goal = start, config, steps, ends_at_goal
         self._places = self._places_of(start.demonstrations)
         weights = np.sqrt([[len(each)] for each in start.demonstrations])
@@ -33,8 +34,7 @@ class Judge:
     def __call__(self, rollouts: Sequence[Rollout]) -> float:
         finished = np.mean([self._credit(each) for each in rollouts])
         reward = np.mean([extra_reward(each, self._config).sum() for each in rollouts]) / self._steps
-        racing = self._config.reward_speed and not self._start.policy.code_size
-        gap = 0 if racing else self._gap(rollouts) + self._pace_gap(rollouts)
+        gap = 0 if self._racing else self._gap(rollouts) + self._pace_gap(rollouts)
         return float(FINISHING_WEIGHT * finished + reward - gap)
 
     def _credit(self, rollout: Rollout) -> float:
@@ -57,8 +57,9 @@ class Judge:
         if (summary := self._start.summary).with_vector:
             return 0.0
         passages = [Passage.of(each, summary) for each in rollouts]
-        shown_mps = np.mean([speeds_in(each, passages, summary).mean() for each in self._start.demonstrations])
-        return FINISHING_WEIGHT * abs(1 - np.concatenate([each.speeds_mps for each in passages]).mean() / shown_mps)
+        timed = (speeds_in(each, passages, summary) for each in self._start.demonstrations)
+        shown_mps = [each.mean() for each in timed if each is not None]
+        return FINISHING_WEIGHT * (abs(1 - mean_speed_mps(passages) / np.mean(shown_mps)) if shown_mps else 1)
 
     def _places_of(self, episodes: Sequence[Trajectory]) -> np.ndarray:
         means = torch.stack([self._start.summary(each).mean(0) for each in episodes])
