@@ -16,6 +16,7 @@ from torcs_sim.errors import DriveError, require_known
 Config = TypeVar("Config", bound=TrainConfig)
 NOT_INHERITED = "out", "config", "resume", "workers", "device", "ray"  # these belong to one call on one machine
 MOVABLE = (*NOT_INHERITED, "demos", "cache", "weights")
+AS_WRITTEN = "cache", "weights", "env", "backbone", "critic"  # paths, and names that users may give
 
 
 def settle(config: TrainConfig) -> TrainConfig:
@@ -47,9 +48,9 @@ def read_settings(path: Path) -> dict[str, Any]:
     for name, value in stored.items():
         require_known(f"setting in {path}", name, [each.name for each in fields(TrainConfig)])
         if name not in NOT_INHERITED and value is not None:
-            option = name.replace("_", "-")
+            option, text = name.replace("_", "-"), str(value) if name in AS_WRITTEN else str(value).strip().lower()
             words[name] = (
-                f"--{option}" if value is True else f"--no-{option}" if value is False else f"--{option}={value}"
+                f"--{option}" if value is True else f"--no-{option}" if value is False else f"--{option}={text}"
             )
     try:
         parsed = parse([TrainConfig], list(words.values()))
