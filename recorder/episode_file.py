@@ -113,13 +113,13 @@ def _member(group: h5py.Group, name: str) -> Any:
     link = group.get(name, getlink=True)
     if link is not None and not isinstance(link, h5py.HardLink):
         raise DriveError(f"{name} is a link")
-    return group.get(name)
+    return None if link is None else group[name]  # `get` would take a damaged one for absent
 
 
 def _values(dataset: Any, row_size: int, item_bytes: int = 8) -> np.ndarray:
     """A dataset's numbers, once it is known to lie in this file and to fit the limits."""
     if not isinstance(dataset, h5py.Dataset) or dataset.external or dataset.is_virtual:
-        raise DriveError(f"{dataset.name} is not a dataset stored in this file")
+        raise DriveError(f"{getattr(dataset, 'name', 'a part')} is not a dataset stored in this file")
     if dataset.dtype.kind not in "buif" or dataset.dtype.itemsize > item_bytes:
         raise DriveError(f"{dataset.name} holds {dataset.dtype}")
     if len(dataset) > MAX_STEPS + 1 or math.prod(dataset.shape[1:]) > row_size:
