@@ -33,13 +33,6 @@ class Styles(Experiments):
     def passing_keys(self) -> None:
         self._styles("pass", "keys", starts=10)
 
-    def keys_clones(self) -> None:
-        """Discovery and cloning alone, and only their accuracy."""
-        for mode in ("pass", "turn"):
-            demos, test = self._demos(mode, "keys"), self._demos(mode, "keys", "test-demos")
-            self._sweep(demos.name, demos, 5, algo="bc", episodes=0, test_demos=(test,))
-            self._compare(demos.name)
-
     def baselines(self) -> None:
         """Table 1, from the first seed's run."""
         for mode in ("pass", "turn"):

@@ -2,6 +2,7 @@
 
 import contextlib
 import math
+import tokenize
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -18,6 +19,8 @@ from torcs_sim.env import ACTION_UNITS, AUX_UNITS, ROAD_CAMERA
 from torcs_sim.errors import DriveError
 from torcs_sim.race import STEP_S
 
+# An array's header is Python source, so NumPy's complaints about one are a parser's.
+DAMAGE = OSError, RuntimeError, zipfile.BadZipFile, zlib.error, EOFError, ValueError, SyntaxError, tokenize.TokenError
 NAME = "the InfoGAIL authors' demonstrations"
 ROW_SHAPES = {"imgs": ROAD_CAMERA.shape, "auxs": (len(AUX_UNITS),), "actions": (len(ACTION_UNITS),)}
 EPISODE_FRAMES, SCALE = 100, 200
@@ -110,5 +113,5 @@ def _open(archive: zipfile.ZipFile, path: Path) -> list[_Array]:
 def _refusing_damage(path: Path) -> Iterator[None]:
     try:
         yield
-    except (OSError, RuntimeError, zipfile.BadZipFile, zlib.error, EOFError, ValueError) as error:
+    except DAMAGE as error:
         raise DriveError(f"{path} is damaged, or no .npz ({error}): fetch it again") from None
