@@ -1,4 +1,5 @@
 import os
+import signal
 
 import hypothesis
 import pytest
@@ -10,6 +11,8 @@ from torcs_sim.env import TorcsEnv
 os.environ["OMP_NUM_THREADS"] = "1"  # tests run side by side, where torch's spinning threads would only hinder
 hypothesis.settings.register_profile("quick", derandomize=True, deadline=None, max_examples=30, database=None)
 hypothesis.settings.load_profile("quick")
+
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it, as would its children
 
 
 @pytest.fixture(autouse=True)

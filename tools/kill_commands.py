@@ -89,6 +89,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=5, help="of all three signals, for each command")
     signals = list(SIGNALS) * parser.parse_args().rounds
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it, as would its children
     with tempfile.TemporaryDirectory() as clean:
         prepare(Path(clean))
         for words in COMMANDS:
