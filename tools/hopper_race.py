@@ -1,6 +1,6 @@
 """Wall time to a score of 0.9 on Hopper from 10 demonstrations: our GAIL against the `imitation` library's.
 
-    python -m venv peer && peer/bin/pip install imitation "mujoco<3.2"
+    python -m venv peer && peer/bin/pip install imitation imageio "mujoco<3.2"
     python -m tools.hopper_race peer/bin/python
 
 Both are timed from the start of the process. The peer's scoring is not counted, and it is stopped at twice our time.

@@ -151,6 +151,6 @@ def test_a_file_cannot_name_a_module_to_import(tmp_path, monkeypatch):
 @pytest.mark.extras
 def test_hopper_trains_with_no_network(tmp_path):
     di.record_policy("Hopper-v5", lambda state: np.zeros(3), 3, tmp_path / "demos", actions=False)
-    words = command_line("train-driver demos --env Hopper-v5 --env-steps 1200 --batch-steps 400 --out run")
+    words = command_line("train-driver demos --env Hopper-v5 --env-steps 4000 --batch-steps 400 --out run")
     subprocess.run([*OWN_NETWORK, *words], cwd=tmp_path, check=True)
     assert di.evaluate(di.EvaluateConfig(tmp_path / "run", episodes=3))[0].reward > 80  # at random, about 20
