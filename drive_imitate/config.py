@@ -77,6 +77,9 @@ class LearningConfig:
     """paper has its convolutional policy, baseline, critic and posterior."""
     env_steps: int | None = None
     """Steps to drive while learning, not counting validation; the task's own number if not given."""
+    coach_steps: int | None = None
+    """Steps that a coach practises without pictures before it teaches the policy; 0 for no coach. Only laps by the
+    camera have one, with actions, a reward for speed and --latent 0. There it is 400,000 if not given."""
     early_stopping: bool = True
     """Stop sooner if validation stops improving."""
     batch_steps: int | None = None
@@ -115,7 +118,7 @@ class LearningConfig:
         elif not self.discovery:
             refuse("--latent auto is part of discovery: add --discovery, or give a number")
         require_range(self, continuous=(0, MAX_CONTINUOUS), env_steps=(1, 10**9), batch_steps=(1, 50_000))
-        require_range(self, seed=(0, MAX_SEED))
+        require_range(self, seed=(0, MAX_SEED), coach_steps=(0, 10**9))
         weights = [name for name in vars(self) if name.endswith("_weight") or name.startswith("reward_")]
         require_range(self, max_kl=(1e-6, 1), **dict.fromkeys(weights, (0, MAX_WEIGHT)))
 

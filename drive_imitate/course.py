@@ -9,6 +9,7 @@ from drive_imitate.checkpoint import load_checkpoint, save_checkpoint
 from drive_imitate.config import LearningConfig
 from drive_imitate.journal import Journal
 from drive_imitate.learning.bco import Bco
+from drive_imitate.learning.coaching import LESSONS, Lessons
 from drive_imitate.learning.experience import DivergedError
 from drive_imitate.learning.infogail import InfoGail
 from drive_imitate.learning.policy import Interface, Policy
@@ -16,9 +17,10 @@ from drive_imitate.learning.selection import Judge
 from drive_imitate.learning.start import Start
 from drive_imitate.learning.trajectory import Rollout
 from drive_imitate.learning.tuning import Tuning
+from drive_imitate.learning.video_bco import VideoBco
 from drive_imitate.metrics import Metrics
 from drive_imitate.rollouts.fleet import Fleet
-from drive_imitate.task_settings import batch_steps_for, env_steps_for
+from drive_imitate.task_settings import COACH_TUNING, batch_steps_for, coach_steps_for, env_steps_for
 from recorder.console import say
 from recorder.seeds import Purpose
 from torcs_sim.errors import DriveError
@@ -34,6 +36,8 @@ PHRASES = {
     "validation_score": "validation score {:.2f}",
 }
 
+Trainer = Bco | InfoGail | Lessons
+
 
 @dataclass
 class Progress:
@@ -43,6 +47,7 @@ class Progress:
     driven_steps: int = 0
     best_score: float = -math.inf
     stale_validations: int = 0
+    video_mps: float = 0.0  # the pace of demonstrations that show no speed
 
 
 class Course:
@@ -55,6 +60,7 @@ class Course:
         self._metrics = Metrics(journal.folder, self._checkpoint["metrics"] if self._checkpoint else 0)
         self._scenario = journal.run.scenario
         steps, self._env_steps = self._scenario.steps, env_steps_for(self._scenario, config)
+        self._coach_steps = 0 if self._checkpoint else coach_steps_for(self._scenario, config)
         self._judge = Judge(start, config, steps, self._scenario.ends_at_goal, self._scenario.mode != "circles")
         self._batch_steps = min(batch_steps_for(self._scenario, config), self._env_steps)
         self._planned_episodes = max(MIN_BATCH_EPISODES, round(self._batch_steps / steps))
@@ -74,35 +80,48 @@ class Course:
             self._record({"validation_score": self._validate()})
             self._journal.report.refresh()
         else:
-            self._follow(Bco(start, config, interface, steps if config.algo == "bco" else steps // 2), validate_every=2)
+            kind = Bco if start.summary.with_vector else VideoBco
+            self._follow(
+                kind(start, config, interface, steps if config.algo == "bco" else steps // 2), validate_every=2
+            )
             self._policy.load_state_dict(self._journal.kept_policy().state_dict())
             start.targets[:], self._progress.stale_validations = self._kept_targets, 0
-        if config.algo != "bco":
+        if self._coach_steps:
+            lessons = Lessons(self._policy, config, steps)
+            say("A coach now practises on the road's outline, which needs no pictures")
+            self._follow(lessons.hire(self._drive, interface, COACH_TUNING, self._coach_steps), validate_every=None)
+            say("The coach now teaches the policy")
+            self._follow(lessons, validate_every=LESSONS)
+        elif config.algo != "bco":
             trainer = InfoGail(start, config, self._tuning, max(1, steps - self._progress.driven_steps))
             if self._checkpoint:
                 trainer.restore(self._checkpoint["trainer"])
-            self._follow(trainer, self._validate_every)
+            self._follow(trainer, self._validate_every, resumable=trainer)
 
     def close(self) -> None:
         self._metrics.close()
 
-    def _follow(self, trainer: Bco | InfoGail, validate_every: int) -> None:
-        """Until the trainer has driven its steps, or has stopped improving."""
+    def _follow(self, trainer: Trainer, validate_every: int | None, resumable: InfoGail | None = None) -> None:
+        """Until the trainer has driven its steps, or has stopped improving. A run that is stopped before anything
+        `resumable` begins again, since the others' state is all that they have driven."""
         progress = self._progress
+        first = 0 if resumable else progress.iteration
         while trainer.driven_steps < trainer.env_steps and not self._has_stalled():
             progress.iteration += 1
             values = self._iterate(trainer)
-            if trainer.driven_steps >= trainer.env_steps or progress.iteration % validate_every == 0:
+            progress.video_mps = values.get("video_mps", progress.video_mps)
+            is_last = trainer.driven_steps >= trainer.env_steps
+            if validate_every and (is_last or (progress.iteration - first) % validate_every == 0):
                 values["validation_score"] = self._validate()
             self._record(values)
-            if isinstance(trainer, InfoGail):  # BCO's state is all that it has driven, so a stopped one begins again
-                state = {"trainer": trainer.state(), "progress": asdict(progress), "metrics": len(self._metrics)}
+            if resumable:
+                state = {"trainer": resumable.state(), "progress": asdict(progress), "metrics": len(self._metrics)}
                 save_checkpoint(self._journal.folder, state)
             self._journal.report.refresh()
         if trainer.driven_steps < trainer.env_steps:
             say(f"Stopping, since {PATIENCE} validations in a row brought no improvement")
 
-    def _iterate(self, trainer: Bco | InfoGail) -> dict[str, float]:
+    def _iterate(self, trainer: Trainer) -> dict[str, float]:
         try:
             values = trainer.iterate(self._drive, self._progress.episodes)
         except DivergedError as error:
@@ -118,7 +137,8 @@ class Course:
     def _drive(self, policy: Policy, codes: np.ndarray, probe_steps: int) -> list[Rollout]:
         progress = self._progress
         progress.batches += 1
-        results = self._fleet.drive(policy, codes, Purpose.TRAINING, self._config.seed, progress.batches, probe_steps)
+        probing = probe_steps, bool(probe_steps) and self._start.demonstrations[0].motion is not None
+        results = self._fleet.drive(policy, codes, Purpose.TRAINING, self._config.seed, progress.batches, *probing)
         rollouts = [each.rollout for each in results]
         progress.driven_steps += (steps := sum(map(len, rollouts)))
         # Long episodes that fail early would leave the next batch tiny.
@@ -129,7 +149,7 @@ class Course:
     def _validate(self) -> float:
         progress = self._progress
         results = list(self._fleet.drive(self._policy, self._validation_codes, Purpose.VALIDATION, self._config.seed))
-        score = self._judge([each.rollout for each in results])
+        score = self._judge([each.rollout for each in results], progress.video_mps)
         self._journal.report.add_stage(progress.iteration, results)
         progress.stale_validations += 1
         if score > progress.best_score:
@@ -146,4 +166,4 @@ class Course:
         iteration, steps = self._progress.iteration, self._progress.driven_steps
         self._metrics.add(iteration, {"env_steps": steps, **values})
         said = ", ".join(phrase.format(values[name]) for name, phrase in PHRASES.items() if name in values)
-        say(f"Iteration {iteration}, {steps:,} of {self._env_steps:,} steps: {said}")
+        say(f"Iteration {iteration}, {steps:,} of {self._env_steps + self._coach_steps:,} steps: {said}")

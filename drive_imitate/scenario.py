@@ -1,5 +1,6 @@
 """Where a policy drives, and what it sees there."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -27,6 +28,7 @@ VECTOR_COLUMNS = {
     for observe, table in VECTOR_TABLES.items()
 }
 NO_FEATURES = np.zeros((0, 0, 0), np.float16)
+Sight = Callable[[Observation], tuple[np.ndarray, np.ndarray]]
 
 
 @dataclass(frozen=True)
@@ -138,6 +140,10 @@ class Eyes:
     def __call__(self, observation: Observation) -> tuple[np.ndarray, np.ndarray]:
         features = self._encoder(observation["frame"]) if self._encoder else NO_FEATURES
         return features, observation[self._table][self._columns]
+
+
+def outline_eyes(observation: Observation) -> tuple[np.ndarray, np.ndarray]:
+    return NO_FEATURES, observation["outline"]
 
 
 def small_pictures(frames: np.ndarray | None) -> np.ndarray:

@@ -1,9 +1,12 @@
 """The few things that the learner, which knows no task, must be told about each."""
 
+from dataclasses import replace
+
 import numpy as np
 from gymnasium.spaces import Box
 
 from drive_imitate.config import LearningConfig, TrainConfig
+from drive_imitate.demonstrations import VIDEO_COLUMNS
 from drive_imitate.learning.policy import Guess, Interface
 from drive_imitate.learning.tuning import Tuning, paper_tuning
 from drive_imitate.scenario import Scenario
@@ -11,9 +14,10 @@ from torcs_sim import any_env, surroundings
 from torcs_sim.env import PAST_ACTION_UNITS, action_space
 
 ENV_STEPS = {"turn": 6_000, "pass": 12_000, "lap": 24_000}
-RACING_STEPS = 72_000
+RACING_STEPS, COACH_STEPS, LESSON_STEPS = 72_000, 400_000, 48_000
 OTHER_ENV_STEPS, ANY_ENV_STEPS = 18_000, 48_000
 WATCHING_STEPS, WATCHING_LAP_STEPS = 18_000, 36_000  # without actions, in our own tasks
+VIDEO_LAP_STEPS = 24_000
 BATCH_STEPS, LAP_BATCH_STEPS = 1_200, 2_500
 EXPLORATION = (0.03, 0.12, 0.02)  # the accelerator acts slowly, so only large changes show in the reward
 ECHOES = (*PAST_ACTION_UNITS, "velocity_y", "velocity_z")  # of the last actions; the sideslip follows the steering
@@ -33,16 +37,28 @@ RACING_TUNING = Tuning(
     surroundings_size=surroundings.SIZE,
     validation_episodes=16,
 )
+COACH_TUNING = replace(
+    RACING_TUNING, gae_lambda=0.8, cloning_share=0.02, imitation_weight=0.05, caution=8, damping=0.01
+)
 PAPER_REWARDS = {"turn": (1.2, 0.2), "pass": (2.0, 0.1)}  # for staying alive, and the critic's weight
 DRIVING_ACTIONS, DRIVING_SPEED = Guess((0, 0.3, 0), (0.07, 0.25, 0.06)), Guess((25,), (8,))
 
 
 def env_steps_for(scenario: Scenario, config: LearningConfig) -> int:
     if _races(scenario, config):
-        return config.env_steps or RACING_STEPS
-    watching = WATCHING_LAP_STEPS if scenario.mode == "lap" else WATCHING_STEPS
+        return config.env_steps or (LESSON_STEPS if coach_steps_for(scenario, config) else RACING_STEPS)
+    lap_steps = VIDEO_LAP_STEPS if scenario.columns == VIDEO_COLUMNS else WATCHING_LAP_STEPS
+    watching = lap_steps if scenario.mode == "lap" else WATCHING_STEPS
     ours = ENV_STEPS.get(scenario.mode, OTHER_ENV_STEPS) if config.reads_actions else watching
     return config.env_steps or (ANY_ENV_STEPS if scenario.simulator == any_env.SIMULATOR else ours)
+
+
+def coach_steps_for(scenario: Scenario, config: LearningConfig) -> int:
+    """A coach knows only how to go far, so it is of no use where there are styles to keep."""
+    wants_speed = config.reward_speed and not (config.latent or config.continuous)
+    if not (_races(scenario, config) and scenario.observe == "camera" and config.networks == "small" and wants_speed):
+        return 0
+    return COACH_STEPS if config.coach_steps is None else config.coach_steps
 
 
 def batch_steps_for(scenario: Scenario, config: LearningConfig) -> int:

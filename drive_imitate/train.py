@@ -52,7 +52,7 @@ def train(config: TrainConfig, after_cloning: Callable[[Policy], None] | None = 
     with contextlib.ExitStack() as stack, torch.random.fork_rng(devices=[]):
         fleet = stack.enter_context(Fleet(scenario, recipe, config.workers, config.ray))
         torch.manual_seed(config.seed)
-        motion = bool(cache) and not config.reads_actions
+        motion = bool(cache) and demonstrations.with_vectors and not config.reads_actions
         episodes = list(demonstrations.trajectories(cache, config.networks == "paper", motion))
         stretches = [
             (path, whole.stretch(*stretch))
@@ -106,6 +106,10 @@ def _read_demonstrations(config: TrainConfig) -> Demonstrations:
         raise DriveError("the paper's networks need the camera: add --networks small")
     if not (scenario.can_drive or config.reads_actions):
         raise DriveError(f"{config.algo} learns by driving: import the demonstrations again with a --track to drive on")
+    if not demonstrations.with_vectors and scenario.simulator != "torcs":
+        raise DriveError(
+            f"pictures alone are learnt from only in TORCS itself, not {scenario.simulator}: keep their aux"
+        )
     require_writable(config.out or RUNS)
     used = sum(end - first for episode in stretches for first, end in episode)
     recorded = sum(episode.steps for episode in demonstrations.episodes)

@@ -46,6 +46,10 @@ class Drive:
         """One part of every observation, if they have it."""
         return np.stack([row[part] for row in self.observations]) if part in self.observations[0] else None
 
+    def told(self, name: str) -> np.ndarray | None:
+        """One entry of every info, if they have it."""
+        return np.stack([info[name] for info in self.infos]) if name in self.infos[0] else None
+
     def to_episode(self, mode: str, driver: str, corrected: np.ndarray | None = None) -> Episode:
         """This drive as a demonstration."""
         rows = {name: np.stack(self.actions) if name == "actions" else self.seen(name) for name in self.layout.units}

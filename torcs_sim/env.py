@@ -13,6 +13,8 @@ from torcs_sim import sensors
 from torcs_sim.engine.protocol import Camera
 from torcs_sim.errors import DriveError, require_known
 from torcs_sim.install import ROBOT, Install, find_torcs
+from torcs_sim.outline import SIZE as OUTLINE_SIZE
+from torcs_sim.outline import outline
 from torcs_sim.race import STEP_S, Race, Setup, require_traffic
 from torcs_sim.surroundings import surroundings
 from torcs_sim.tasks import DEFAULT_CAR, TASKS, Lap, Moment
@@ -46,6 +48,7 @@ class TorcsEnv(gymnasium.Env[Observation, np.ndarray]):
     Observation: `frame`, the 110×200 RGB road view; `aux`, the velocity in the car's frame (m/s), the last
     two actions and the damage; `sensors`, SCR's readings in the order of `torcs_sim.sensors.UNITS`.
     `observe="camera"` leaves out `sensors`, and `observe="sensors"` leaves out `frame`.
+    `observe="outline"` has neither, but `outline`: what the frame shows, as the numbers of `torcs_sim.outline`.
     `angles_deg` points the 19 range finders, negative to the left. `quality="full"` draws shadows and far scenery.
 
     Given several tracks, each episode takes one at random. The traffic keeps its lanes, or with
@@ -56,9 +59,9 @@ class TorcsEnv(gymnasium.Env[Observation, np.ndarray]):
     Ending: touching a car or a barrier, taking the car's middle off the road, or gaining less than 1 m in
     3 s terminates an episode. Reaching `steps` truncates it, as does finishing `laps`, if given.
 
-    Info: `x_m`, `y_m`, `speed_mps`, `distance_m` and `offset_m` always; in laps, `surroundings`;
-    `setup` after a reset; and at the end `outcome` (finished, collision, off_road or stuck), `completed`, `damage`,
-    `overtaken` (cars), `lap_times_s` (each lap begins where the episode did), and `style` if the drive had one.
+    Info: `x_m`, `y_m`, `speed_mps`, `distance_m` and `offset_m` always; in laps, `surroundings`; with a frame,
+    `outline`; `setup` after a reset; and at the end `outcome` (finished, collision, off_road or stuck), `completed`,
+    `damage`, `overtaken` (cars), `lap_times_s` (each lap begins where the episode did), and `style` if it had one.
     `reset(options={"setup": setup})` begins that episode again.
     """
 
@@ -80,7 +83,7 @@ class TorcsEnv(gymnasium.Env[Observation, np.ndarray]):
         quality: str = "fast",
     ) -> None:
         require_known("mode", mode, TASKS)
-        require_known("kind of observation", observe, ("both", "camera", "sensors"))
+        require_known("kind of observation", observe, ("both", "camera", "sensors", "outline"))
         require_known("quality", quality, ("fast", "full"))
         task, install = TASKS[mode], find_torcs()
         self._tracks = [track] if isinstance(track, str) else list(track or [task.default_track])
@@ -93,11 +96,11 @@ class TorcsEnv(gymnasium.Env[Observation, np.ndarray]):
         self._robot_cars = _robot_cars(install, opponents, car, self.traffic)
         self.layout = Layout(STEP_S, TABLE_UNITS, angles_deg)
 
-        self._sees = observe != "sensors"
+        self._sees, self._outlines = observe in ("both", "camera"), observe == "outline"
         camera = ROAD_CAMERA._replace(fast=quality == "fast")
         self.race = Race(self._tracks[0], camera if self._sees or render_mode else None)
         self.task = task(self.race.track)
-        self._sensors = None if observe == "camera" else sensors.Sensors(self.race, angles_deg)
+        self._sensors = sensors.Sensors(self.race, angles_deg) if observe in ("both", "sensors") else None
 
         self.action_space = action_space()
         parts: dict[str, spaces.Space] = {"aux": spaces.Box(-READING_BOUND, READING_BOUND, (len(AUX_UNITS),))}
@@ -105,6 +108,8 @@ class TorcsEnv(gymnasium.Env[Observation, np.ndarray]):
             parts["frame"] = spaces.Box(0, 255, ROAD_CAMERA.shape, np.uint8)
         if self._sensors:
             parts["sensors"] = spaces.Box(-READING_BOUND, READING_BOUND, (len(sensors.UNITS),))
+        if self._outlines:
+            parts["outline"] = spaces.Box(-READING_BOUND, READING_BOUND, (OUTLINE_SIZE,))
         self.observation_space = spaces.Dict(parts)  # type: ignore[assignment]
 
     def reset(
@@ -184,12 +189,15 @@ class TorcsEnv(gymnasium.Env[Observation, np.ndarray]):
             observation["frame"] = self.race.engine.frame()
         if self._sensors:
             observation["sensors"] = self._sensors.read()
+        if self._outlines:
+            observation["outline"] = outline(self.race)
         return observation
 
     def _telemetry(self) -> dict[str, Any]:
         car = self.race.cars[0]
         values = car.x_m, car.y_m, car.speed_mps, self.race.covered_m[0], car.offset_m
         around = {"surroundings": surroundings(self.race)} if isinstance(self.task, Lap) else {}
+        around |= {"outline": outline(self.race)} if self._sees else {}
         return {**dict(zip(TELEMETRY, values, strict=True)), **around}
 
 

@@ -39,6 +39,10 @@ class Track:
         """The mean over the next few metres, positive to the left."""
         return self._smooth_curvature[int(along_m % self.length_m)]
 
+    def mean_curvatures_per_m(self, along_m: float, ahead_m: np.ndarray) -> np.ndarray:
+        """Between each of those whole numbers of metres ahead and the next, within a lap."""
+        return np.diff(self._turned_rad[int(along_m % self.length_m) + ahead_m]) / np.diff(ahead_m)
+
     def safe_speed_mps(self, along_m: float) -> float:
         """A speed from which any stock car can take this bend, and brake for the coming ones."""
         return self._safe_speeds_mps[int(along_m % self.length_m)]
@@ -55,6 +59,11 @@ class Track:
     @cached_property
     def _by_metre(self) -> np.ndarray:
         return self._locate(np.arange(math.ceil(self.length_m)))[0]
+
+    @cached_property
+    def _turned_rad(self) -> np.ndarray:
+        """By each metre of two laps."""
+        return np.tile(self._curvature[self._by_metre], 2).cumsum()
 
     @cached_property
     def _smooth_curvature(self) -> list[float]:

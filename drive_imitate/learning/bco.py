@@ -1,5 +1,6 @@
 """Behavioural cloning from observation (Torabi, Warnell and Stone, 2018): the baseline for GAIfO, and its start."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -8,19 +9,23 @@ from gymnasium.spaces import Box
 
 from drive_imitate.config import LearningConfig
 from drive_imitate.learning.cloning import BATCH, clone, cloning_loss, fit, looking_ahead
-from drive_imitate.learning.pacing import Passage, mean_speed_mps, speeds_in
 from drive_imitate.learning.policy import Interface, Policy
 from drive_imitate.learning.start import SAMPLE_STEPS, Start
-from drive_imitate.learning.trajectory import Drive, Rollout, Trajectory, all_steps, how_they_went, sample_steps
+from drive_imitate.learning.trajectory import (
+    Drive,
+    Rollout,
+    Trajectory,
+    all_steps,
+    drive_for,
+    how_they_went,
+    sample_steps,
+)
 
 ROUNDS = 10
 FEWEST_EPISODES = 2  # at a time; a whole batch would overshoot a round's steps
 INVERSE_EPOCHS, INVERSE_UPDATES = 8, (400, 1200)
 CLONING_EPOCHS = 8
 NOISE = 0.5, 0.2  # of the actions' scale, in the first round and the last
-# Timing a video takes long and tidy drives, so the policy first learns to steer slowly.
-SPEED_LIMITS_MPS = (0.35, 0.6, 0.8, 1), (21, 25, 30, 45)  # after these shares of the steps
-SPEED_SLIP_MPS, SLIP_MADE_UP = 2.0, 0.2  # and the share of it that one transition makes up
 
 
 class Bco:
@@ -33,9 +38,7 @@ class Bco:
         self.driven_steps, self.env_steps = 0, env_steps
         self._span, self._rng = interface.lookahead_steps, np.random.default_rng([config.seed, 2])
         self._bounds, self._device = self.policy.action_bounds.cpu().numpy(), self.policy.log_std.device
-        self._is_video = not start.summary.with_vector
         self._examples: list[Trajectory] = []
-        self._passages: list[Passage] = []
         self._inverse: Policy | None = None
 
     def iterate(self, drive: Drive, episodes: int) -> dict[str, float]:
@@ -43,21 +46,20 @@ class Bco:
         for rollout in rollouts:
             applied = replace(rollout, actions=rollout.actions.clip(*self._bounds))
             self._examples.append(self._transitions(looking_ahead(applied, self._span)))
-            if self._is_video:
-                self._passages.append(Passage.of(rollout, self.start.summary))
-        inverse_loss = self._fit_inverse()
-        self.start.targets[:] = map(self._completed, self.start.demonstrations)
+        return {**how_they_went(rollouts), "inverse_loss": self._fit_inverse(), **self._imitate(rollouts)}
+
+    def _imitate(self, rollouts: Sequence[Rollout]) -> dict[str, float]:
+        """Return anything more that is worth recording."""
+        self.start.targets[:] = (self._labelled(each, self._transitions(each)) for each in self.start.demonstrations)
         clone(self.policy, self.start.targets, self.config.discovery, self._rng, CLONING_EPOCHS, again=True)
-        return {**how_they_went(rollouts), "inverse_loss": inverse_loss}
+        return {}
 
     def _probe(self, drive: Drive, episodes: int) -> list[Rollout]:
         """Each draw of noise lasts as long as a transition, or it would hardly show."""
-        noisy, rollouts, done = Policy.from_bytes(self.policy.to_bytes()), [], self.driven_steps / self.env_steps
-        noisy.log_std.data = (np.interp(done, (0, 1), NOISE) * noisy.action_scale).log()
-        until_steps = min(self.env_steps, self.driven_steps + self.env_steps / ROUNDS)
-        while self.driven_steps < until_steps:
-            rollouts += (batch := drive(noisy, noisy.codes.draw(episodes, self._rng), self._span))
-            self.driven_steps += sum(map(len, batch))
+        noise = np.interp(self.driven_steps / self.env_steps, (0, 1), NOISE) * self.policy.action_scale
+        steps = min(self.env_steps - self.driven_steps, self.env_steps / ROUNDS)
+        rollouts = drive_for(drive, self.policy.with_std(noise), steps, episodes, self._rng, self._span)
+        self.driven_steps += sum(map(len, rollouts))
         return rollouts
 
     def _fit_inverse(self) -> float:
@@ -71,35 +73,26 @@ class Bco:
         return cloning_loss(inverse, sample).item()
 
     @torch.no_grad()
-    def _completed(self, demonstration: Trajectory) -> Trajectory:
-        """With the actions that the inverse model tells, and if it is a video, with speeds."""
+    def _labelled(self, demonstration: Trajectory, transitions: Trajectory) -> Trajectory:
+        """With the actions that the inverse model tells."""
         assert self._inverse
-        if self._is_video:
-            demonstration = replace(demonstration, vectors=self._speeds_mps(demonstration)[:, None].astype(np.float32))
-        transitions = self._transitions(demonstration)
-        if self._is_video:
-            # Those speeds are too rough to show how the driver holds one, and a clone's would run away. So each step
-            # is said to begin too fast or too slow, and to head back.
-            slips_mps = self._rng.normal(0, SPEED_SLIP_MPS, (len(transitions) + 1, 1)).astype(np.float32)
-            transitions.vectors[:] += slips_mps * [1, -SLIP_MADE_UP]
-            demonstration.vectors[: len(slips_mps)] += slips_mps
         steps = all_steps([transitions], self._device)
         actions = self._inverse(steps.features, steps.vectors, steps.codes).cpu().numpy().clip(*self._bounds)
         return replace(demonstration, actions=actions).stretch(0, len(actions))
 
-    def _speeds_mps(self, video: Trajectory) -> np.ndarray:
-        recent = self._passages[len(self._passages) // 2 :]
-        if (speeds_mps := speeds_in(video, recent, self.start.summary)) is None:
-            speeds_mps = np.full(len(video) + 1, mean_speed_mps(recent))
-        return speeds_mps.clip(max=np.interp(self.driven_steps / self.env_steps, *SPEED_LIMITS_MPS))
-
     def _transitions(self, episode: Trajectory) -> Trajectory:
-        """Each vector beside its change over a whole span. With a camera, the map is the picture's motion in it."""
-        steps, maps = np.arange(len(episode) + 1), episode.features
+        """With a camera, the map is the picture's motion over a whole span."""
         if episode.motion is not None:
-            maps = np.concatenate(
-                [episode.motion.take(steps + shift, 0, mode="clip") for shift in range(self._span)], -1
-            )
-        changes = episode.vectors.take(steps + self._span, 0, mode="clip") - episode.vectors
-        transitions = Trajectory(maps, np.hstack([episode.vectors, changes]), episode.actions, np.zeros(0, np.float32))
-        return transitions.stretch(0, max(1, len(steps) - self._span))
+            steps = np.arange(len(episode) + 1)
+            maps = [episode.motion.take(steps + shift, 0, mode="clip") for shift in range(self._span)]
+            episode = replace(episode, features=np.concatenate(maps, -1))
+        return self._with_changes(episode, self._changes(episode.vectors))
+
+    def _changes(self, rows: np.ndarray) -> np.ndarray:
+        """Over a whole span."""
+        return rows.take(np.arange(len(rows)) + self._span, 0, mode="clip") - rows
+
+    def _with_changes(self, episode: Trajectory, changes: np.ndarray) -> Trajectory:
+        vectors = np.hstack([episode.vectors, changes], dtype=np.float32)
+        transitions = Trajectory(episode.features, vectors, episode.actions, np.zeros(0, np.float32))
+        return transitions.stretch(0, max(1, len(vectors) - self._span))

@@ -71,8 +71,8 @@ def fit(
     loss_of: Callable[[Steps], Tensor],
     updates: int,
     rng: np.random.Generator,
-) -> None:
-    """Cells of the feature map are dropped at random, so that no one piece of scenery is relied on."""
+) -> float:
+    """Return the last loss. The feature map's cells are dropped at random, so no one piece of scenery is relied on."""
     optimiser = torch.optim.AdamW(network.parameters(), LEARNING_RATE, weight_decay=WEIGHT_DECAY, fused=True)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, LEARNING_RATE, total_steps=updates, pct_start=0.1)
     for _ in with_progress(range(updates), "Fitting", updates):
@@ -83,4 +83,4 @@ def fit(
         loss.backward()
         optimiser.step()
         schedule.step()
-    require_finite(loss.item(), "clone")
+    return require_finite(loss.item(), "clone")

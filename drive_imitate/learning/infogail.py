@@ -63,7 +63,8 @@ class InfoGail:
         rewards = self._rewards(remembered, driven)
         baseline_loss = self.baseline.update(remembered, rewards)
         advantages = self.baseline.advantages(remembered[-episodes:], rewards[-episodes:])
-        kl = trpo_step(self.policy, all_steps(rollouts, self._device), advantages, self.config.max_kl, self._bonus())
+        steps = all_steps(rollouts, self._device)
+        kl = trpo_step(self.policy, steps, advantages, self.config.max_kl, self._bonus(), damping=self.tuning.damping)
         for kept, new in zip(self.start.policy.parameters(), self.policy.parameters(), strict=True):
             kept.data.lerp_(new.data, self.tuning.following)
 
@@ -120,7 +121,7 @@ class InfoGail:
         if self.tuning.surroundings_size:
             states = torch.cat([SUMMARY_SHARE * states, states.new_tensor(rollout.surroundings)], 1)
         coded_states = torch.cat([states, states.new_tensor(rollout.code).expand(len(states), -1)], 1)
-        extra = pairs.moves.new_tensor(extra_reward(rollout, self.config))
+        extra = pairs.moves.new_tensor(extra_reward(rollout, self.config, self.tuning.caution))
         return Experience(pairs, coded_states, extra, rollout.terminated)
 
     @torch.no_grad()
@@ -153,7 +154,8 @@ class InfoGail:
         steps, learnt = sum(map(len, rollouts)), self._learnt_rewards(driven)
         totals = Counter({name: rewards[-steps:].sum().item() for name, rewards in learnt.items()})
         for rollout in rollouts:
-            totals.update({name: rewards.sum() for name, rewards in augmentation(rollout, self.config).items()})
+            extra = augmentation(rollout, self.config, self.tuning.caution)
+            totals.update({name: rewards.sum() for name, rewards in extra.items()})
         return {f"reward_{name}": float(total) / steps for name, total in totals.items()}
 
     def _bonus(self) -> Callable[[], Tensor]:

@@ -126,6 +126,12 @@ class Policy(nn.Module):
     def std(self) -> Tensor:
         return self.log_std.exp()
 
+    def with_std(self, std: Tensor) -> "Policy":
+        """A copy on the CPU, which explores by so much."""
+        other = Policy.from_bytes(self.to_bytes())
+        other.log_std.data = std.detach().log().cpu()
+        return other
+
     def distribution(self, steps: Steps) -> Normal:
         return Normal(self(steps.features, steps.vectors, steps.codes), self.std, validate_args=False)
 

@@ -8,7 +8,6 @@ from scipy.spatial.distance import cdist
 
 from drive_imitate.config import LearningConfig
 from drive_imitate.learning.augmentation import extra_reward
-from drive_imitate.learning.pacing import Passage, mean_speed_mps, speeds_in
 from drive_imitate.learning.start import Start
 from drive_imitate.learning.trajectory import Rollout, Trajectory
 
@@ -31,10 +30,10 @@ class Judge:
         weights = np.sqrt([[len(each)] for each in start.demonstrations])
         self._place_of_code = np.linalg.lstsq(weights * _codes_of(start.demonstrations), weights * self._places)[0]
 
-    def __call__(self, rollouts: Sequence[Rollout]) -> float:
+    def __call__(self, rollouts: Sequence[Rollout], pace_mps: float = 0.0) -> float:
         finished = np.mean([self._credit(each) for each in rollouts])
         reward = np.mean([extra_reward(each, self._config).sum() for each in rollouts]) / self._steps
-        gap = 0 if self._racing else self._gap(rollouts) + self._pace_gap(rollouts)
+        gap = 0 if self._racing else self._gap(rollouts) + self._pace_gap(rollouts, pace_mps)
         return float(FINISHING_WEIGHT * finished + reward - gap)
 
     def _credit(self, rollout: Rollout) -> float:
@@ -52,14 +51,11 @@ class Judge:
         gaps = cdist(places, self._places)
         return (gaps.min(0).mean() + gaps.min(1).mean()) / 2
 
-    def _pace_gap(self, rollouts: Sequence[Rollout]) -> float:
-        """A video has no vector to show that a drive was too slow, so time it."""
-        if (summary := self._start.summary).with_vector:
+    def _pace_gap(self, rollouts: Sequence[Rollout], pace_mps: float) -> float:
+        """A video has no vector to show that a drive was too slow, so BCO gives its pace."""
+        if not pace_mps:
             return 0.0
-        passages = [Passage.of(each, summary) for each in rollouts]
-        timed = (speeds_in(each, passages, summary) for each in self._start.demonstrations)
-        shown_mps = [each.mean() for each in timed if each is not None]
-        return FINISHING_WEIGHT * (abs(1 - mean_speed_mps(passages) / np.mean(shown_mps)) if shown_mps else 1)
+        return FINISHING_WEIGHT * abs(1 - np.concatenate([each.vectors[:, 0] for each in rollouts]).mean() / pace_mps)
 
     def _places_of(self, episodes: Sequence[Trajectory]) -> np.ndarray:
         means = torch.stack([self._start.summary(each).mean(0) for each in episodes])

@@ -41,11 +41,11 @@ class Summary:
         self._origin = policy.feature_mean.flatten() @ axes
 
     @classmethod
-    def of(cls, sample: Steps, policy: Policy) -> Self:
+    def of(cls, sample: Steps, policy: Policy, components: int = COMPONENTS) -> Self:
         centred = (sample.features - policy.feature_mean).flatten(1)
         if not policy.sees:
             return cls(centred.new_zeros(0, 0), policy)
-        _, lengths, axes = torch.svd_lowrank(centred, q=min(COMPONENTS, *centred.shape))
+        _, lengths, axes = torch.svd_lowrank(centred, q=min(components, *centred.shape))
         return cls(
             axes * len(centred) ** 0.5 / lengths.clamp(min=1e-2 * lengths[0] + 1e-6),
             policy,

@@ -50,9 +50,21 @@ class Rollout(Trajectory):
     outcome: str
     terminated: bool  # as against cut off at the step limit
     surroundings: np.ndarray | None = None  # (T + 1, n) in laps; see torcs_sim.surroundings
+    outlines: np.ndarray | None = None  # (T + 1, n) with a camera; see torcs_sim.outline
+    places_m: np.ndarray | None = None  # (T + 1, 2) on the map, by which BCO times a video
 
 
 Drive = Callable[[Any, np.ndarray, int], list[Rollout]]  # explores once with each code; see `Job.probe_steps`
+
+
+def drive_for(
+    drive: Drive, policy: Any, steps: float, episodes: int, rng: np.random.Generator, probe_steps: int = 0
+) -> list[Rollout]:
+    """So many `episodes` at a time, until they make up the `steps`."""
+    rollouts: list[Rollout] = []
+    while sum(map(len, rollouts)) < steps:
+        rollouts += drive(policy, policy.codes.draw(episodes, rng), probe_steps)
+    return rollouts
 
 
 def how_they_went(rollouts: Sequence[Rollout]) -> dict[str, float]:

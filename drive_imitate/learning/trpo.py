@@ -23,6 +23,7 @@ def trpo_step(
     max_kl: float,
     bonus: Callable[[], Tensor | float] = lambda: 0.0,
     fisher_stride: int = FISHER_STRIDE,
+    damping: float = DAMPING,
 ) -> float:
     """Raise the surrogate advantage, plus `bonus()`, within the trust region. Return the KL moved, if any."""
     advantages = (advantages - advantages.mean()) / (advantages.std().nan_to_num() + 1e-8)
@@ -36,7 +37,7 @@ def trpo_step(
 
     before = objective(current)
     gradient = parameters_to_vector(each.contiguous() for each in torch.autograd.grad(before, parameters))
-    fisher = _fisher_product(policy, steps.every(fisher_stride))
+    fisher = _fisher_product(policy, steps.every(fisher_stride), damping)
     direction = _conjugate_gradient(fisher, gradient)
     step = direction * (2 * max_kl / direction.dot(fisher(direction))).sqrt()
 
@@ -56,7 +57,7 @@ def _trained(policy: Policy) -> list[Tensor]:
     return [each for each in policy.parameters() if each.requires_grad]
 
 
-def _fisher_product(policy: Policy, steps: Steps) -> Callable[[Tensor], Tensor]:
+def _fisher_product(policy: Policy, steps: Steps, damping: float) -> Callable[[Tensor], Tensor]:
     """v ↦ (F + damping) v.
 
     For a Gaussian, F = JᵀJ, where J is the Jacobian of (mean / σ, √2 log σ) with σ held fixed in the first. That
@@ -74,7 +75,7 @@ def _fisher_product(policy: Policy, steps: Steps) -> Callable[[Tensor], Tensor]:
         pieces = [piece.view_as(each) for piece, each in zip(vector.split(sizes), parameters, strict=True)]
         pushed = torch.autograd.grad(pulled_back, probe, pieces, retain_graph=True)
         curved = torch.autograd.grad(outputs, parameters, pushed, retain_graph=True)
-        return parameters_to_vector(each.contiguous() for each in curved) + DAMPING * vector
+        return parameters_to_vector(each.contiguous() for each in curved) + damping * vector
 
     return product
 

@@ -12,6 +12,7 @@ from torch import Tensor
 from drive_imitate.learning.critic import CRITICS, Critic
 from drive_imitate.learning.experience import Pairs, Source
 from drive_imitate.learning.posterior import Posterior
+from drive_imitate.learning.trpo import DAMPING
 
 PAPER_BATCH = 500
 
@@ -27,6 +28,8 @@ class Tuning:
     cloning_share: float = 1.0  # of the cloning weight
     imitation_weight: float = 1.0  # of the critic's and the posterior's rewards, beside the augmentation
     trusted_pictures: int = 2000  # with fewer demonstrated ones, the critic mostly tells their scenery from the rest
+    caution: float = 1.0  # how many times the penalties for crashes and near misses count
+    damping: float = DAMPING
     following: float = 1.0  # of the way that the policy which is kept moves to the exploring one, in each iteration
     surroundings_size: int = 0  # how many of a rollout's the baseline sees
     validation_episodes: int = 8

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 
 from drive_imitate.learning.policy import Policy
-from drive_imitate.scenario import Eyes
+from drive_imitate.scenario import Sight
 from torcs_sim.env import Observation
 
 
@@ -29,7 +29,12 @@ class PolicyDriver:
     """
 
     def __init__(
-        self, policy: Policy, eyes: Eyes, code: np.ndarray, rng: np.random.Generator | None = None, noise_steps: int = 1
+        self,
+        policy: Policy,
+        eyes: Sight,
+        code: np.ndarray,
+        rng: np.random.Generator | None = None,
+        noise_steps: int = 1,
     ) -> None:
         self._policy, self._eyes, self.code, self._rng = policy, eyes, code, rng
         self._std, self._noise_steps = policy.std.detach().numpy(), noise_steps

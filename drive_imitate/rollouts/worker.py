@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from drive_imitate.learning.policy import Policy
 from drive_imitate.learning.trajectory import Rollout
 from drive_imitate.motion import motion_of
 from drive_imitate.rollouts.driver import PolicyDriver, on_one_core
-from drive_imitate.scenario import Eyes, Scenario, small_pictures
+from drive_imitate.scenario import Eyes, Scenario, Sight, outline_eyes, small_pictures
 from feature_cache.encoder import Encoder
 from recorder.loop import drive
 from recorder.mp4 import to_clip
@@ -27,7 +27,8 @@ class Job(NamedTuple):
     seed: int
     iteration: int
     episode: int
-    probe_steps: int = 0  # for BCO: each draw of noise lasts so long, and the picture's motion is measured
+    probe_steps: int = 0  # for BCO: each draw of noise lasts so long
+    with_motion: bool = False
 
 
 class Result(NamedTuple):
@@ -46,31 +47,36 @@ _load_policy = functools.lru_cache(maxsize=2)(Policy.from_bytes)
 class Worker:
     def __init__(self, scenario: Scenario, encoder: Encoder | None, films: bool = False) -> None:
         self._env, self._eyes = scenario.make_env("both" if films else None), Eyes(scenario, encoder)
-        self._films = films
+        self._scenario, self._films = scenario, films
+        self._coachs_env: Any = None
 
     @on_one_core()
     def drive(self, job: Job) -> Result:
         start, rng = episode_seeds(job.purpose, job.seed, job.iteration, job.episode)
         exploring = job.purpose == Purpose.TRAINING
         policy = _load_policy(job.policy)
-        driver = PolicyDriver(policy, self._eyes, job.code, rng if exploring else None, max(1, job.probe_steps))
-        driven = drive(self._env, driver, start)
-        features, vectors = map(np.stack, zip(*driver.seen, self._eyes(driven.observations[-1]), strict=True))
+        eyes: Sight
+        env, eyes = self._env, self._eyes
+        if self._scenario.observe == "camera" and not policy.sees:  # it is the coach
+            self._coachs_env = self._coachs_env or self._scenario.make_env("outline")
+            env, eyes = self._coachs_env, outline_eyes
+        driver = PolicyDriver(policy, eyes, job.code, rng if exploring else None, max(1, job.probe_steps))
+        driven = drive(env, driver, start)
+        features, vectors = map(np.stack, zip(*driver.seen, eyes(driven.observations[-1]), strict=True))
         actions, rewards = np.stack(driver.sampled), np.array(driven.rewards, np.float32)
         pictures = small_pictures(driven.seen("frame")) if exploring and isinstance(policy, PaperPolicy) else None
-        motion = motion_of(driven.seen("frame")) if job.probe_steps and policy.sees else None
-        around = (
-            np.stack([info["surroundings"] for info in driven.infos]) if "surroundings" in driven.infos[0] else None
-        )
+        motion, telemetry = motion_of(driven.seen("frame")) if job.with_motion else None, driven.telemetry()
+        places_m = np.column_stack([telemetry["x_m"], telemetry["y_m"]]) if "x_m" in telemetry else None
+        exact = driven.told("surroundings"), driven.told("outline"), places_m
         ending, last = (driven.outcome, driven.terminated), driven.infos[-1]
         rollout = Rollout(
-            features, vectors, actions, job.code, rewards, *ending, around, pictures=pictures, motion=motion
+            features, vectors, actions, job.code, rewards, *ending, *exact, pictures=pictures, motion=motion
         )
         frames = driven.seen("frame") if self._films else None
         clip = None if frames is None else to_clip(frames, driven.layout.dt_s)
         return Result(
             rollout,
-            driven.telemetry(),
+            telemetry,
             last["completed"],
             last.get("style"),
             clip,
@@ -79,4 +85,5 @@ class Worker:
         )
 
     def close(self) -> None:
-        self._env.close()
+        for env in filter(None, (self._env, self._coachs_env)):
+            env.close()
