@@ -79,7 +79,8 @@ class LearningConfig:
     """Steps to drive while learning, not counting validation; the task's own number if not given."""
     coach_steps: int | None = None
     """Steps that a coach practises without pictures before it teaches the policy; 0 for no coach. Only laps by the
-    camera have one, with actions, a reward for speed and --latent 0. There it is 400,000 if not given."""
+    camera have one, with actions, a reward for speed and --latent 0. There it is 400,000 if not given,
+    or in proportion to --env-steps."""
     early_stopping: bool = True
     """Stop sooner if validation stops improving."""
     batch_steps: int | None = None

@@ -60,6 +60,7 @@ class Course:
         self._metrics = Metrics(journal.folder, self._checkpoint["metrics"] if self._checkpoint else 0)
         self._scenario = journal.run.scenario
         steps, self._env_steps = self._scenario.steps, env_steps_for(self._scenario, config)
+        # A run that has a checkpoint began without a coach.
         self._coach_steps = 0 if self._checkpoint else coach_steps_for(self._scenario, config)
         self._judge = Judge(start, config, steps, self._scenario.ends_at_goal, self._scenario.mode != "circles")
         self._batch_steps = min(batch_steps_for(self._scenario, config), self._env_steps)
@@ -73,33 +74,41 @@ class Course:
 
     def run(self, interface: Interface) -> None:
         """Improve the clone by driving. Without actions, BCO must first make one."""
-        start, config, steps = self._start, self._config, self._env_steps
         if self._checkpoint:
             self._progress = Progress(**self._checkpoint["progress"])
-        elif config.reads_actions:
+        elif self._config.reads_actions:
             self._record({"validation_score": self._validate()})
             self._journal.report.refresh()
         else:
-            kind = Bco if start.summary.with_vector else VideoBco
-            self._follow(
-                kind(start, config, interface, steps if config.algo == "bco" else steps // 2), validate_every=2
-            )
-            self._policy.load_state_dict(self._journal.kept_policy().state_dict())
-            start.targets[:], self._progress.stale_validations = self._kept_targets, 0
+            self._clone_from_observation(interface)
         if self._coach_steps:
-            lessons = Lessons(self._policy, config, steps)
-            say("A coach now practises on the road's outline, which needs no pictures")
-            self._follow(lessons.hire(self._drive, interface, COACH_TUNING, self._coach_steps), validate_every=None)
-            say("The coach now teaches the policy")
-            self._follow(lessons, validate_every=LESSONS)
-        elif config.algo != "bco":
-            trainer = InfoGail(start, config, self._tuning, max(1, steps - self._progress.driven_steps))
-            if self._checkpoint:
-                trainer.restore(self._checkpoint["trainer"])
-            self._follow(trainer, self._validate_every, resumable=trainer)
+            self._coach(interface)
+        elif self._config.algo != "bco":
+            self._refine()
 
     def close(self) -> None:
         self._metrics.close()
+
+    def _clone_from_observation(self, interface: Interface) -> None:
+        start, steps = self._start, self._env_steps if self._config.algo == "bco" else self._env_steps // 2
+        kind = Bco if start.summary.with_vector else VideoBco
+        self._follow(kind(start, self._config, interface, steps), validate_every=2)
+        self._policy.load_state_dict(self._journal.kept_policy().state_dict())
+        start.targets[:], self._progress.stale_validations = self._kept_targets, 0
+
+    def _coach(self, interface: Interface) -> None:
+        lessons = Lessons(self._policy, self._config, self._env_steps)
+        say("A coach now practises on the road's outline, which needs no pictures")
+        self._follow(lessons.hire(self._drive, interface, COACH_TUNING, self._coach_steps), validate_every=None)
+        say("The coach now teaches the policy")
+        self._follow(lessons, validate_every=LESSONS)
+
+    def _refine(self) -> None:
+        steps = max(1, self._env_steps - self._progress.driven_steps)
+        trainer = InfoGail(self._start, self._config, self._tuning, steps)
+        if self._checkpoint:
+            trainer.restore(self._checkpoint["trainer"])
+        self._follow(trainer, self._validate_every, resumable=trainer)
 
     def _follow(self, trainer: Trainer, validate_every: int | None, resumable: InfoGail | None = None) -> None:
         """Until the trainer has driven its steps, or has stopped improving. A run that is stopped before anything

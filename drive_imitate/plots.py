@@ -20,6 +20,7 @@ CURVES = {
     "distance_m": "distance while exploring (m)",
     "return": "return while exploring",
     "inverse_loss": "inverse model's loss",
+    "lesson_loss": "loss in lessons",
     "critic_loss": "critic's loss",
     "posterior_loss": "posterior's loss",
     "validation_score": "validation score",

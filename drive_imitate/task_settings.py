@@ -12,6 +12,7 @@ from drive_imitate.learning.tuning import Tuning, paper_tuning
 from drive_imitate.scenario import Scenario
 from torcs_sim import any_env, surroundings
 from torcs_sim.env import PAST_ACTION_UNITS, action_space
+from torcs_sim.errors import DriveError
 
 ENV_STEPS = {"turn": 6_000, "pass": 12_000, "lap": 24_000}
 RACING_STEPS, COACH_STEPS, LESSON_STEPS = 72_000, 400_000, 48_000
@@ -54,11 +55,17 @@ def env_steps_for(scenario: Scenario, config: LearningConfig) -> int:
 
 
 def coach_steps_for(scenario: Scenario, config: LearningConfig) -> int:
-    """A coach knows only how to go far, so it is of no use where there are styles to keep."""
-    wants_speed = config.reward_speed and not (config.latent or config.continuous)
-    if not (_races(scenario, config) and scenario.observe == "camera" and config.networks == "small" and wants_speed):
-        return 0
-    return COACH_STEPS if config.coach_steps is None else config.coach_steps
+    """A coach knows only how to go far. It keeps no styles, and users' own rewards expect the policy's observation."""
+    only_speed = config.reward_speed and not (config.latent or config.continuous or config.rewards)
+    if _races(scenario, config) and scenario.observe == "camera" and config.networks == "small" and only_speed:
+        in_proportion = COACH_STEPS * (config.env_steps or LESSON_STEPS) // LESSON_STEPS
+        return in_proportion if config.coach_steps is None else config.coach_steps
+    if config.coach_steps:
+        raise DriveError(
+            "a coach is for laps by the camera, with actions, --latent 0, the small networks, a reward for speed "
+            "and none of your own: change those, or leave --coach-steps out"
+        )
+    return 0
 
 
 def batch_steps_for(scenario: Scenario, config: LearningConfig) -> int:

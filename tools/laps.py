@@ -79,11 +79,11 @@ class Laps(Experiments):
             self._whole_laps(f"three-{run.name}", run, STARTS, laps=3)
 
     def table(self) -> None:
-        """The paper's Table 2. A seed's clone is the same in every row."""
+        """The paper's Table 2, so with no coach. A seed's clone is the same in every row."""
         rows = partial(self._sweep, "laps-table", self._demos("lap", "keys"), SEEDS, STARTS, latent=0)
         runs = rows(algo="bc")
         for row in TABLE_ROWS:
-            runs += rows(env_steps=TABLE_STEPS, early_stopping=False, **row)
+            runs += rows(env_steps=TABLE_STEPS, coach_steps=0, early_stopping=False, **row)
         _show(runs, "keys")
 
     def robot(self) -> None:
@@ -94,7 +94,7 @@ class Laps(Experiments):
     def tracks(self) -> None:
         lap = partial(RecordConfig, "lap", "keys", TRACK_EPISODES, seed=0, workers=self._workers)
         folders = [recorded(lap(track=track, out=RESULTS / "demos/tracks" / track)) for track in TAUGHT_TRACKS]
-        for run in self._sweep("laps-tracks", folders, SEEDS, 0, latent=0, env_steps=SHORT_STEPS):
+        for run in self._sweep("laps-tracks", folders, SEEDS, 0, latent=0):
             for track in UNSEEN_TRACKS:
                 for traffic in (None, 0):
                     self._whole_laps(f"{track}-{traffic}-{run.name}", run, 20, laps=1, track=track, traffic=traffic)

@@ -8,14 +8,16 @@ import pytest
 import torch
 
 import drive_imitate as di
-from drive_imitate.learning import bco, cloning
-from drive_imitate.learning.pacing import Passage, speeds_in
-from drive_imitate.learning.trajectory import Trajectory
+from drive_imitate.learning import bco, cloning, surveying
+from drive_imitate.learning.policy import Guess, Interface, Policy
+from drive_imitate.learning.trajectory import Rollout, all_steps
 from drive_imitate.learning.tuning import Tuning
 from drive_imitate.motion import motion_of
 from recorder.folder import DemoFolder, episodes_in
 from recorder.mp4 import Mp4
 from tests.support import OWN_NETWORK, command_line, noise_episode
+from torcs_sim import outline
+from torcs_sim.env import action_space
 
 PENDULUM = "Pendulum-v1"
 
@@ -25,6 +27,7 @@ def briefly(monkeypatch):
     """For tests of what is read, not of how well it learns."""
     monkeypatch.setattr(bco, "INVERSE_UPDATES", (12, 12))
     monkeypatch.setattr(cloning, "MIN_UPDATES", 12)
+    monkeypatch.setattr(surveying, "UPDATES", 12)
 
 
 def test_the_demonstrators_actions_change_nothing(project, trained, tmp_path, briefly, capsys):
@@ -81,19 +84,28 @@ def test_the_motion_of_a_picture_is_its_shift(project):
     assert np.median(motion, (0, 1)) == pytest.approx([-6, 0], abs=0.5)
 
 
-@pytest.mark.parametrize("speed_mps", [12, 20, 35])
-def test_a_video_is_timed_by_the_places_that_the_policy_passed(speed_mps):
-    waves = np.random.default_rng(0).normal(0, 0.1, 64)
+def test_a_video_is_read_by_the_places_that_the_policy_passed(monkeypatch):
+    monkeypatch.setattr(surveying, "UPDATES", 400)
+    torch.manual_seed(0)
+    waves, rng = np.random.default_rng(0).normal(0, 0.05, 64), np.random.default_rng(0)
 
-    def passing(speed_mps):
+    def passing(speed_mps, offset_m):
         along_m = np.arange(0, 400, 0.1 * speed_mps)[:, None]
-        return Trajectory(np.sin(along_m * waves + np.arange(64)), np.full_like(along_m, speed_mps), None, None)
+        features = np.sin(along_m * waves + np.arange(64)) + 0.2 * offset_m * np.cos(np.arange(64))
+        outlines, nothing = np.zeros((len(along_m), outline.SIZE), np.float32), along_m[:, :0]
+        outlines[:, outline.OFFSET] = offset_m
+        exact = {"outlines": outlines, "places_m": along_m * [0.6, -0.8]}
+        return Rollout(features[:, None, None], nothing, nothing[1:], np.zeros(0), None, "finished", False, **exact)
 
-    def summary(episode):
-        return torch.tensor(episode.features)
-
-    passages = [Passage.of(passing(own_mps), summary) for own_mps in (18, 22)]
-    assert speeds_in(passing(speed_mps), passages, summary) == pytest.approx(speed_mps, rel=0.15)
+    shown = (12, -1), (35, 1.5)
+    videos, drives = [passing(*each) for each in shown], [passing(rng.uniform(18, 22), at) for at in range(-3, 4)]
+    videos[1].features[-7:] = videos[1].features[-7]  # as it seems beyond where the policy has been
+    videos[1].features[50] = videos[1].features[5]  # a picture that is mistaken for another place
+    sample = all_steps(videos, torch.device("cpu"))
+    scales = Policy.for_steps(sample, Interface(action_space(), [1] * 3, [], 1, Guess([0] * 3, [1] * 3)))
+    for read, (speed_mps, offset_m) in zip(surveying.Surveyor(sample, scales).read(videos, drives), shown, strict=True):
+        assert read[15:, outline.SPEED] == pytest.approx(speed_mps, rel=0.12)
+        assert np.median(read[:, outline.OFFSET]) == pytest.approx(offset_m, abs=0.3)
 
 
 def swing_up(state):

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from recorder.loop import drive
-from torcs_sim import sensors
+from torcs_sim import outline, sensors
 from torcs_sim.drivers import KEY_CHOICES, KeysDriver, ScriptedDriver
 from torcs_sim.engine.protocol import Start
 from torcs_sim.env import TorcsEnv
@@ -144,3 +144,22 @@ def test_keys_steer_smoothly_within_what_the_speed_allows(presses, speed_mps):
 def test_surroundings_tell_a_near_miss(race, offset_m, other, near_car, near_edge):
     race.start(Setup("g-track-1", [Start(DEFAULT_CAR, 100, offset_m, 30), Start(DEFAULT_CAR, *other)]))
     assert surroundings(race)[[NEAR_CAR, NEAR_EDGE]] == pytest.approx([near_car, near_edge], abs=0.05)
+
+
+@pytest.mark.parametrize(
+    ("other", "range_and_lane"),
+    [((106, 4, 20), (0, 6)), ((130, -2, 20), (1, 2)), ((100, 4, 20), None), ((150, 1, 20), None), ((90, 1, 20), None)],
+)
+def test_the_outline_shows_only_cars_that_the_camera_would(race, other, range_and_lane):
+    race.start(Setup("g-track-1", [Start(DEFAULT_CAR, 100, 1, 30), Start(DEFAULT_CAR, *other)]))
+    lanes = outline.outline(race)[-2 * len(outline.LANES_M) :].reshape(2, -1)
+    assert (np.unravel_index(lanes.argmax(), lanes.shape) if lanes.any() else None) == range_and_lane
+
+
+def test_a_moved_outline_is_that_of_a_car_which_is_there(race):
+    rows = []
+    for offset_m, speed_mps in (-2, 15), (3, 25):
+        race.start(Setup("g-track-1", [Start(DEFAULT_CAR, 900, offset_m, speed_mps)]))
+        rows.append(outline.outline(race))
+    wanted = rows[1][[outline.OFFSET, outline.ANGLE, outline.SPEED], None]
+    assert outline.moved(rows[0][None], *wanted)[0] == pytest.approx(rows[1], abs=0.05)
