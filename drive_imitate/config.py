@@ -28,6 +28,7 @@ PRESETS: dict[tuple[str, str], dict[str, Any]] = {
         "past_actions": True,
         "discovery": False,
         "cloning_weight": 0.0,
+        "coach_steps": 0,
         "max_kl": 0.01,
         "batch_steps": 1000,
         "early_stopping": False,

@@ -13,7 +13,7 @@ from drive_imitate.learning.coaching import LESSONS, Lessons
 from drive_imitate.learning.experience import DivergedError
 from drive_imitate.learning.infogail import InfoGail
 from drive_imitate.learning.policy import Interface, Policy
-from drive_imitate.learning.selection import Judge
+from drive_imitate.learning.selection import Judge, pace_gap
 from drive_imitate.learning.start import Start
 from drive_imitate.learning.trajectory import Rollout
 from drive_imitate.learning.tuning import Tuning
@@ -33,6 +33,7 @@ PHRASES = {
     "distance_m": "{:.0f} m",
     "return": "a return of {:.0f}",
     "finished": "{:.0%} finished",
+    "video_mps": "the video read as {:.0f} m/s",
     "validation_score": "validation score {:.2f}",
 }
 
@@ -45,7 +46,8 @@ class Progress:
     iteration: int = 0
     batches: int = 0  # each has starts of its own
     driven_steps: int = 0
-    best_score: float = -math.inf
+    best_score: float = -math.inf  # before its pace counts, since the video's is read anew in each round
+    best_mps: float = 0.0
     stale_validations: int = 0
     video_mps: float = 0.0  # the pace of demonstrations that show no speed
 
@@ -158,11 +160,13 @@ class Course:
     def _validate(self) -> float:
         progress = self._progress
         results = list(self._fleet.drive(self._policy, self._validation_codes, Purpose.VALIDATION, self._config.seed))
-        score = self._judge([each.rollout for each in results], progress.video_mps)
+        unpaced = self._judge([each.rollout for each in results])
+        speed_mps = float(np.concatenate([each.rollout.vectors[:, 0] for each in results]).mean())
+        score = unpaced - pace_gap(speed_mps, progress.video_mps)
         self._journal.report.add_stage(progress.iteration, results)
         progress.stale_validations += 1
-        if score > progress.best_score:
-            progress.best_score, progress.stale_validations = score, 0
+        if score > progress.best_score - pace_gap(progress.best_mps, progress.video_mps):
+            progress.best_score, progress.best_mps, progress.stale_validations = unpaced, speed_mps, 0
             self._kept_targets = list(self._start.targets)  # which each round of BCO rewrites
             if progress.iteration:  # the clone is in the journal from the start
                 self._journal.keep(progress.iteration)

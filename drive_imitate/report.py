@@ -19,6 +19,7 @@ from drive_imitate.plots import Groups, is_path, plot_curves, plot_paths, plot_s
 from drive_imitate.rollouts.fleet import Fleet
 from drive_imitate.rollouts.worker import Result
 from drive_imitate.run import Run
+from drive_imitate.task_settings import COACH_TUNING, coach_steps_for
 from feature_cache.recipe import Recipe
 from recorder.episode_file import read_episode
 from recorder.files import write_whole
@@ -128,6 +129,7 @@ class Report:
             cards=cards,
             pictures=pictures,
             rewards=reward_shares(history),
+            coachs_caution=COACH_TUNING.caution if coach_steps_for(run.scenario, self._config) else None,
         )
         write_whole(run.folder / REPORT, page.encode())
 

@@ -57,13 +57,14 @@ def env_steps_for(scenario: Scenario, config: LearningConfig) -> int:
 def coach_steps_for(scenario: Scenario, config: LearningConfig) -> int:
     """A coach knows only how to go far. It keeps no styles, and users' own rewards expect the policy's observation."""
     only_speed = config.reward_speed and not (config.latent or config.continuous or config.rewards)
-    if _races(scenario, config) and scenario.observe == "camera" and config.networks == "small" and only_speed:
+    refines_by_camera = scenario.observe == "camera" and config.networks == "small" and config.algo != "bc"
+    if _races(scenario, config) and refines_by_camera and only_speed:
         in_proportion = COACH_STEPS * (config.env_steps or LESSON_STEPS) // LESSON_STEPS
         return in_proportion if config.coach_steps is None else config.coach_steps
     if config.coach_steps:
         raise DriveError(
-            "a coach is for laps by the camera, with actions, --latent 0, the small networks, a reward for speed "
-            "and none of your own: change those, or leave --coach-steps out"
+            "a coach is for refining laps by the camera, with actions, --latent 0, the small networks, a reward for "
+            "speed and none of your own: change those, or leave --coach-steps out"
         )
     return 0
 

@@ -16,7 +16,7 @@ from tools.experiment import RESULTS, SWEEPS, Experiments, drives_of, recorded, 
 from torcs_sim.drivers import KeysDriver, RobotDriver
 from torcs_sim.env import TorcsEnv
 
-STARTS, SEEDS, TABLE_STEPS, SHORT_STEPS = 60, 3, 7_500, 24_000
+STARTS, SEEDS, TABLE_STEPS, SHORT_STEPS = 60, 3, 7_500, 16_000
 TAUGHT_TRACKS = "g-track-1", "g-track-3", "e-track-2", "e-track-4", "wheel-2", "ruudskogen", "street-1", "forza"
 UNSEEN_TRACKS = "g-track-2", "wheel-1", "e-track-3"
 TRACK_EPISODES = 4
@@ -96,8 +96,7 @@ class Laps(Experiments):
         folders = [recorded(lap(track=track, out=RESULTS / "demos/tracks" / track)) for track in TAUGHT_TRACKS]
         for run in self._sweep("laps-tracks", folders, SEEDS, 0, latent=0):
             for track in UNSEEN_TRACKS:
-                for traffic in (None, 0):
-                    self._whole_laps(f"{track}-{traffic}-{run.name}", run, 20, laps=1, track=track, traffic=traffic)
+                self._whole_laps(f"{track}-{run.name}", run, 20, laps=1, track=track)
 
     def _whole_laps(self, name: str, run: Path, starts: int, **settings) -> None:
         starts = self._starts(starts)

@@ -17,7 +17,7 @@ from drive_imitate.learning.tuning import Tuning
 
 LESSONS, MOST_LESSON_STEPS = 8, 8_000
 NOISE = 0.4  # of the policy's exploration; enough to meet the coach's corrections
-EPOCHS, MOST_UPDATES = 6, 2_500
+EPOCHS, UPDATES = 6, (20, 2_500)
 MAX_FEATURE_BYTES = 2 * 1024**3  # past that, the oldest drives are forgotten
 
 
@@ -34,13 +34,13 @@ class Pupil:
             del self._drives[0]
 
     def learn(self, coach: Policy) -> float:
-        """Each drive also counts under another code, or the picture alone would tell which was wanted."""
+        """Each drive also counts under a code drawn afresh, or the picture alone would tell which was wanted."""
         policy, drives = self._policy, self._drives
         if policy.code_size:
             others = zip(drives, policy.codes.draw(len(drives), self._rng), strict=True)
             drives = drives + [replace(each, code=code) for each, code in others]
         targets = [_corrected(each, coach) for each in drives]
-        updates = min(MOST_UPDATES, 1 + EPOCHS * sum(map(len, targets)) // BATCH)
+        updates = int(np.clip(1 + EPOCHS * sum(map(len, targets)) // BATCH, *UPDATES))
         return fit(policy, targets, lambda steps: cloning_loss(policy, steps), updates, self._rng)
 
 
@@ -54,7 +54,8 @@ class Lessons:
 
     def hire(self, drive: Drive, interface: Interface, tuning: Tuning, coach_steps: int) -> InfoGail:
         """The coach's trainer. Demonstrations have no outline, so the clone's own drives stand in for them."""
-        shown = [in_outline(each) for each in self._drive(drive, 2)]
+        shown = [in_outline(each, each.outlines) for each in self._drive(drive, 2)]
+        self.env_steps = max(self.env_steps, self.driven_steps + 1)  # so that there is a lesson
         plain = Interface(interface.actions, interface.exploration, [])
         start = discover_and_clone(shown, (), plain, self.config, tuning, str(self.policy.log_std.device))
         self._coach = start.policy
@@ -74,13 +75,14 @@ class Lessons:
         return rollouts
 
 
-def in_outline(rollout: Rollout) -> Trajectory:
-    assert rollout.outlines is not None
-    return Trajectory(rollout.features[:, :0, :0, :0], rollout.outlines, rollout.actions, rollout.code)
+def in_outline(episode: Trajectory, outlines: np.ndarray | None) -> Trajectory:
+    """As a coach sees it."""
+    assert outlines is not None
+    return Trajectory(np.zeros((len(outlines), 0, 0, 0), np.float16), outlines, episode.actions, episode.code)
 
 
 @torch.no_grad()
 def _corrected(rollout: Rollout, coach: Policy) -> Trajectory:
-    steps = all_steps([in_outline(rollout)], coach.log_std.device)
+    steps = all_steps([in_outline(rollout, rollout.outlines)], coach.log_std.device)
     actions = coach(steps.features, steps.vectors, steps.codes).clamp(*coach.action_bounds)
     return replace(rollout, actions=actions.cpu().numpy())

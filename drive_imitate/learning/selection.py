@@ -30,10 +30,10 @@ class Judge:
         weights = np.sqrt([[len(each)] for each in start.demonstrations])
         self._place_of_code = np.linalg.lstsq(weights * _codes_of(start.demonstrations), weights * self._places)[0]
 
-    def __call__(self, rollouts: Sequence[Rollout], pace_mps: float = 0.0) -> float:
+    def __call__(self, rollouts: Sequence[Rollout]) -> float:
         finished = np.mean([self._credit(each) for each in rollouts])
         reward = np.mean([extra_reward(each, self._config).sum() for each in rollouts]) / self._steps
-        gap = 0 if self._racing else self._gap(rollouts) + self._pace_gap(rollouts, pace_mps)
+        gap = 0 if self._racing else self._gap(rollouts)
         return float(FINISHING_WEIGHT * finished + reward - gap)
 
     def _credit(self, rollout: Rollout) -> float:
@@ -51,16 +51,15 @@ class Judge:
         gaps = cdist(places, self._places)
         return (gaps.min(0).mean() + gaps.min(1).mean()) / 2
 
-    def _pace_gap(self, rollouts: Sequence[Rollout], pace_mps: float) -> float:
-        """A video has no vector to show that a drive was too slow, so BCO gives its pace."""
-        if not pace_mps:
-            return 0.0
-        return FINISHING_WEIGHT * abs(1 - np.concatenate([each.vectors[:, 0] for each in rollouts]).mean() / pace_mps)
-
     def _places_of(self, episodes: Sequence[Trajectory]) -> np.ndarray:
         means = torch.stack([self._start.summary(each).mean(0) for each in episodes])
         vectors = means[:, self._start.summary.axes.shape[1] :]
         return torch.cat([means @ self._start.directions, vectors], 1).cpu().double().numpy()
+
+
+def pace_gap(speed_mps: float, video_mps: float) -> float:
+    """To be taken from a score, since a video has no vector to show that a drive was too slow."""
+    return FINISHING_WEIGHT * abs(1 - speed_mps / video_mps) if video_mps else 0.0
 
 
 def _codes_of(episodes: Sequence[Trajectory]) -> np.ndarray:

@@ -43,15 +43,13 @@ class VideoBco(Bco):
         clone(coach, shown, self.config.discovery, self._rng)
         self._pupil.remember(rollouts)
         self._pupil.learn(coach)
-        self.start.targets[:] = (
-            replace(video.stretch(0, len(each)), vectors=each.vectors[:, [SPEED]], actions=each.actions)
-            for video, each in zip(videos, map(self._slipped_in_speed, videos, outlines), strict=True)
-        )
+        self.start.targets[:] = map(self._target, videos, outlines)
         return {"video_mps": float(np.concatenate(outlines)[:, SPEED].mean())}
 
-    def _slipped_in_speed(self, video: Trajectory, outlines: np.ndarray) -> Trajectory:
-        """The video's own pictures show no other slip."""
-        return self._slipped(video, outlines, (0, 0, SLIPS[2]))
+    def _target(self, video: Trajectory, outlines: np.ndarray) -> Trajectory:
+        """The video's own pictures, for GAIfO's cloning term. They could show no slip but one of speed."""
+        drawn = self._slipped(video, outlines, (0, 0, SLIPS[2]))
+        return replace(video.stretch(0, len(drawn)), vectors=drawn.vectors[:, [SPEED]], actions=drawn.actions)
 
     def _slipped(self, video: Trajectory, outlines: np.ndarray, spreads: Sequence[float] = SLIPS) -> Trajectory:
         """The video in outline, with actions. It is read too roughly to show how the driver holds a line or a speed,
@@ -61,10 +59,10 @@ class VideoBco(Bco):
         path = np.column_stack([outlines[:, OFFSET], outlines[:, ANGLE], speeds_mps.clip(1, limit_mps)])
         aside_m, askew, over_mps = (slips := self._rng.normal(0, spreads, path.shape)).T
         back = [TURN_BACK * aside_m / path[:, 2].clip(min=15) + STRAIGHTENING * askew, SPEED_MADE_UP * over_mps]
-        drawn = Trajectory(video.features[:, :0, :0, :0], moved(outlines, *(path + slips).T), video.actions, video.code)
+        drawn = in_outline(video, moved(outlines, *(path + slips).T))
         return self._labelled(drawn, self._with_changes(drawn, self._changes(path[:, 1:]) - np.transpose(back)))
 
     def _transitions(self, episode: Trajectory) -> Trajectory:
         assert isinstance(episode, Rollout)
-        drawn = in_outline(episode)
+        drawn = in_outline(episode, episode.outlines)
         return self._with_changes(drawn, self._changes(drawn.vectors[:, [ANGLE, SPEED]]))

@@ -75,7 +75,8 @@ def _shown(path: Path, start_s: float) -> Iterator[tuple[av.VideoFrame, float]]:
             if not container.streams.video:
                 raise DriveError(f"{path} has no picture: name a screen recording")
             stream = container.streams.video[0]
-            stream.thread_type, origin, tick_s = "AUTO", stream.start_time or 0, float(stream.time_base or 1)
+            stream.codec_context.thread_type = "AUTO"
+            origin, tick_s = stream.start_time or 0, float(stream.time_base or 1)
             if start_s:
                 container.seek(origin + int(start_s / tick_s), stream=stream)
             last = None

@@ -27,25 +27,27 @@ def test_a_pupil_learns_from_pictures_what_the_coach_does_by_outlines_under_any_
         pictures, actions = np.tile(outlines[:, None, None], (1, 3, 3, 2)), rng.random((200, 3))
         return Rollout(pictures, np.ones((201, 1)), actions, np.eye(2)[style], None, "finished", False, None, outlines)
 
+    def in_outline(rollout):
+        return coaching.in_outline(rollout, rollout.outlines)
+
     def untrained(episode):
         return Policy.like(Policy.for_steps(all_steps([episode], CPU), interface), np.full(2, 0.5), 0)
 
     swapped = replace(drive(0), code=np.eye(2)[1])
-    coach, policy = untrained(coaching.in_outline(swapped)), untrained(swapped)
+    coach, policy = untrained(in_outline(swapped)), untrained(swapped)
     coach.code_weights.data *= 5
     pupil = coaching.Pupil(policy, rng)
     pupil.remember([drive(index % 2) for index in range(20)])
     pupil.learn(coach)
-    wanted = coach(*all_steps([coaching.in_outline(swapped)], CPU)[:3])
-    with_own_code = coach(*all_steps([coaching.in_outline(replace(swapped, code=np.eye(2)[0]))], CPU)[:3])
+    wanted = coach(*all_steps([in_outline(swapped)], CPU)[:3])
+    with_own_code = coach(*all_steps([in_outline(replace(swapped, code=np.eye(2)[0]))], CPU)[:3])
     assert (policy(*all_steps([swapped], CPU)[:3]) - wanted).norm() < 0.25 * (with_own_code - wanted).norm()
 
 
 def test_a_coach_practises_and_then_teaches_alike_on_any_workers(project, tmp_path, monkeypatch):
     monkeypatch.setattr(cloning, "MIN_UPDATES", 20)
-    monkeypatch.setattr(coaching, "LESSONS", 2)
     di.record_demos(di.RecordConfig("lap", "scripted", 2, 30, traffic=1, seed=0, out=tmp_path / "demos"))
-    settings = {"cache": project / "features", "latent": 0, "env_steps": 120, "coach_steps": 120, "batch_steps": 60}
+    settings = {"cache": project / "features", "latent": 0, "env_steps": 60, "coach_steps": 120, "batch_steps": 60}
     one, two = (
         di.train_driver(di.TrainConfig((tmp_path / "demos",), out=tmp_path / f"{count}", workers=count, **settings))
         for count in (1, 2)
@@ -55,13 +57,13 @@ def test_a_coach_practises_and_then_teaches_alike_on_any_workers(project, tmp_pa
     assert history[1].keys() >= {"critic_loss", "reward_speed"}
     assert history[-1].keys() >= {"lesson_loss", "validation_score"}
     assert one.policy.sees
+    assert "These are the coach's" in (one.folder / "report.html").read_text()
 
 
 def test_the_coach_is_on_by_default_in_proportion_to_the_steps():
-    counts = [
-        coach_steps_for(LAP, di.TrainConfig(latent=0, **each)) for each in ({}, {"env_steps": 4800}, {"coach_steps": 0})
-    ]
-    assert counts == [400_000, 40_000, 0]
+    paper = {"preset": "paper", "networks": "small", "reward_speed": 1}
+    settings = {}, {"env_steps": 4800}, {"coach_steps": 0}, paper
+    assert [coach_steps_for(LAP, di.TrainConfig(latent=0, **each)) for each in settings] == [400_000, 40_000, 0, 0]
 
 
 @pytest.mark.parametrize(
@@ -69,6 +71,7 @@ def test_the_coach_is_on_by_default_in_proportion_to_the_steps():
     [
         (LAP, {"latent": 2}),
         (LAP, {"algo": "gail"}),
+        (LAP, {"algo": "bc"}),
         (LAP, {"algo": "gaifo", "reward_speed": 1}),
         (LAP, {"rewards": ("smooth",)}),
         (replace(LAP, mode="turn"), {}),
