@@ -59,9 +59,9 @@ class TorcsEnv(gymnasium.Env[Observation, np.ndarray]):
     Ending: touching a car or a barrier, taking the car's middle off the road, or gaining less than 1 m in
     3 s terminates an episode. Reaching `steps` truncates it, as does finishing `laps`, if given.
 
-    Info: `x_m`, `y_m`, `speed_mps`, `distance_m` and `offset_m` always; in laps, `surroundings`; with a frame,
-    `outline`; `setup` after a reset; and at the end `outcome` (finished, collision, off_road or stuck), `completed`,
-    `damage`, `overtaken` (cars), `lap_times_s` (each lap begins where the episode did), and `style` if it had one.
+    Info: `x_m`, `y_m`, `speed_mps`, `distance_m` and `offset_m` always; in laps, `surroundings`;
+    `setup` after a reset; and at the end `outcome` (finished, collision, off_road or stuck), `completed`, `damage`,
+    `overtaken` (cars), `lap_times_s` (each lap begins where the episode did), and `style` if the drive had one.
     `reset(options={"setup": setup})` begins that episode again.
     """
 
@@ -197,7 +197,6 @@ class TorcsEnv(gymnasium.Env[Observation, np.ndarray]):
         car = self.race.cars[0]
         values = car.x_m, car.y_m, car.speed_mps, self.race.covered_m[0], car.offset_m
         around = {"surroundings": surroundings(self.race)} if isinstance(self.task, Lap) else {}
-        around |= {"outline": outline(self.race)} if self._sees else {}
         return {**dict(zip(TELEMETRY, values, strict=True)), **around}
 
 

@@ -16,6 +16,9 @@ from feature_cache.encoder import Encoder
 from recorder.loop import drive
 from recorder.mp4 import to_clip
 from recorder.seeds import Purpose, episode_seeds
+from torcs_sim.env import TorcsEnv
+from torcs_sim.outline import outline
+from torcs_sim.race import Race
 
 
 class Job(NamedTuple):
@@ -41,6 +44,20 @@ class Result(NamedTuple):
     lap_times_s: Sequence[float] = ()
 
 
+class _Outliner:
+    """Watches an episode, and keeps the outline of each picture."""
+
+    def __init__(self, race: Race) -> None:
+        self._race = race
+        self.outlines: list[np.ndarray] = []
+
+    def step(self, *_: Any, **__: Any) -> bool:
+        self.outlines.append(outline(self._race))
+        return True
+
+    start = step
+
+
 _load_policy = functools.lru_cache(maxsize=2)(Policy.from_bytes)
 
 
@@ -61,13 +78,14 @@ class Worker:
             self._coachs_env = self._coachs_env or self._scenario.make_env("outline")
             env, eyes = self._coachs_env, outline_eyes
         driver = PolicyDriver(policy, eyes, job.code, rng if exploring else None, max(1, job.probe_steps))
-        driven = drive(env, driver, start)
+        outliner = _Outliner(env.race) if policy.sees and isinstance(env, TorcsEnv) else None
+        driven = drive(env, driver, start, outliner)
         features, vectors = map(np.stack, zip(*driver.seen, eyes(driven.observations[-1]), strict=True))
         actions, rewards = np.stack(driver.sampled), np.array(driven.rewards, np.float32)
         pictures = small_pictures(driven.seen("frame")) if exploring and isinstance(policy, PaperPolicy) else None
         motion, telemetry = motion_of(driven.seen("frame")) if job.with_motion else None, driven.telemetry()
         places_m = np.column_stack([telemetry["x_m"], telemetry["y_m"]]) if "x_m" in telemetry else None
-        exact = driven.told("surroundings"), driven.told("outline"), places_m
+        exact = driven.told("surroundings"), np.stack(outliner.outlines) if outliner else None, places_m
         ending, last = (driven.outcome, driven.terminated), driven.infos[-1]
         rollout = Rollout(
             features, vectors, actions, job.code, rewards, *ending, *exact, pictures=pictures, motion=motion
