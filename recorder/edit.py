@@ -7,8 +7,8 @@ from pathlib import Path
 from recorder.config import EditConfig
 from recorder.console import count, say
 from recorder.episode import TABLES, Episode
-from recorder.episode_file import naming, read_bytes, read_episode
-from recorder.folder import DemoFolder, common_task, episodes_in, find_episodes, newest_folder, task_of
+from recorder.episode_file import fingerprint, naming, read_bytes, read_episode
+from recorder.folder import DemoFolder, Offer, common_task, episodes_in, find_episodes, newest_folder, task_of
 from torcs_sim.errors import DriveError
 
 
@@ -29,7 +29,8 @@ def edit(config: EditConfig) -> list[Path]:
     for path in dropping:
         say(f"Moved {path.name} to {folder.discard(path).parent}")
     if config.merge:
-        copied, passed_over = folder.add_new(map(read_bytes, merging))
+        offers = (Offer(fingerprint(read_episode(path)), read_bytes(path)) for path in merging)
+        copied, passed_over = folder.add_new(offers)
         say(f"Copied {count(len(copied), 'episode')} in, and passed over {passed_over} that it has or has discarded")
     say(f"{folder.path} now holds {count(len(held := episodes_in(folder.path)), 'episode')}")
     say(f"Next: drive-imitate inspect {folder.path}")

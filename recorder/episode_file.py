@@ -1,16 +1,18 @@
 """Episodes as HDF5, format version 1. docs/formats.md describes it."""
 
 import contextlib
+import hashlib
 import io
 import math
 from collections.abc import Collection, Iterator
+from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+import deflate
 import h5py
 import numpy as np
-from isal import isal_zlib
 
 from recorder.episode import TABLES, Episode, Table
 from torcs_sim.env import MAX_STEPS, ROAD_CAMERA
@@ -25,10 +27,10 @@ GZIP_LEVEL = 1
 
 def to_bytes(episode: Episode) -> bytes:
     buffer = io.BytesIO()
-    # Compressing here, not in h5py, lets other threads go on driving; and ISA-L is four times as fast as zlib.
-    chunks = (
-        [] if episode.frames is None else [isal_zlib.compress(frame.tobytes(), GZIP_LEVEL) for frame in episode.frames]
-    )
+    # Compressing here, not in h5py, lets other threads go on driving. libdeflate is twice as fast as zlib, and
+    # unlike the still faster ISA-L, it always gives the same bytes.
+    pictures = () if episode.frames is None else episode.frames
+    chunks = [deflate.zlib_compress(frame.tobytes(), GZIP_LEVEL) for frame in pictures]
     with h5py.File(buffer, "w") as file:
         file.attrs.update(format=FORMAT, version=VERSION, written_by=f"drive-imitate {version('drive-imitate')}")
         for name in ("mode", "dt_s", "driver", "outcome", "terminated", "style", "setup"):
@@ -50,6 +52,14 @@ def to_bytes(episode: Episode) -> bytes:
         for name, values in sorted(episode.telemetry.items()):
             file.create_dataset(f"telemetry/{name}", data=values, dtype=np.float32)
     return buffer.getvalue()
+
+
+def fingerprint(episode: Episode) -> bytes:
+    """The same for the same drive, unlike its file: each release writes its own name, and may compress otherwise."""
+    digest = hashlib.sha256(to_bytes(replace(episode, frames=None)))
+    if episode.frames is not None:
+        digest.update(np.ascontiguousarray(episode.frames).data)
+    return digest.digest()
 
 
 def read_bytes(path: Path) -> bytes:

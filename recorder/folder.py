@@ -1,6 +1,6 @@
 """Folders of demonstrations: finding episodes, and adding to them without ever overwriting one."""
 
-import hashlib
+import contextlib
 import json
 import statistics
 from collections.abc import Iterable, Mapping, Sequence
@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from recorder.episode import Episode
-from recorder.episode_file import naming, read_bytes, read_episode, to_bytes
+from recorder.episode_file import fingerprint, naming, read_episode, to_bytes
 from recorder.files import locked, require_writable, write_locked
 from torcs_sim.errors import DriveError
 from torcs_sim.install import ROBOT
@@ -99,6 +99,13 @@ def _folders(root: Path) -> list[Path]:
     return [root, *(child for child in children if child.is_dir() and child.name != DISCARDED)]
 
 
+class Offer(NamedTuple):
+    """An episode's file, for a folder that may have that episode already."""
+
+    fingerprint: bytes
+    content: bytes
+
+
 class DemoFolder:
     """Numbered episodes of one task. Any number of processes may add to it at once."""
 
@@ -126,16 +133,18 @@ class DemoFolder:
             write_locked(path, content)
         return path
 
-    def add_new(self, contents: Iterable[bytes]) -> tuple[list[Path], int]:
-        """Add the files that the folder neither has nor has discarded. Return those, and how many were passed over."""
-        own = [*episodes_in(self.path), *episodes_in(self.path / DISCARDED)]
-        known, added, passed_over = {hashlib.sha256(read_bytes(path)).digest() for path in own}, [], 0
-        for content in contents:
-            if (digest := hashlib.sha256(content).digest()) in known:
+    def add_new(self, offers: Iterable[Offer]) -> tuple[list[Path], int]:
+        """Add those that the folder neither has nor has discarded. Return the files, and how many were passed over."""
+        known, added, passed_over = set(), [], 0
+        for path in (*episodes_in(self.path), *episodes_in(self.path / DISCARDED)):
+            with contextlib.suppress(DriveError):  # a damaged file is no reason to refuse a whole one
+                known.add(fingerprint(read_episode(path)))
+        for offer in offers:
+            if offer.fingerprint in known:
                 passed_over += 1
             else:
-                known.add(digest)
-                added.append(self.add_file(content))
+                known.add(offer.fingerprint)
+                added.append(self.add_file(offer.content))
         return added, passed_over
 
     def discard(self, path: Path) -> Path:

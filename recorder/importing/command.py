@@ -9,9 +9,9 @@ from types import ModuleType
 
 from recorder.config import ImportConfig
 from recorder.console import count, say, with_progress
-from recorder.episode_file import read_episode, to_bytes
+from recorder.episode_file import fingerprint, read_episode, to_bytes
 from recorder.files import require_writable, write_whole
-from recorder.folder import DEMOS, DemoFolder, episodes_in, task_of
+from recorder.folder import DEMOS, DemoFolder, Offer, episodes_in, task_of
 from recorder.importing import donkey, infogail_npz, minari_data, scr_log, udacity, video
 from recorder.importing.ledger import Ledger
 from recorder.importing.log import Maker, Notes
@@ -41,12 +41,12 @@ def import_demos(config: ImportConfig) -> list[Path]:
     require_writable(folder.path)
     ledger = Ledger(folder.path, [path for path, _ in sources], config)
 
-    def checked(contents: Iterable[bytes]) -> Iterator[bytes]:
-        for index, content in enumerate(contents):
+    def checked(offers: Iterable[Offer]) -> Iterator[Offer]:
+        for index, offer in enumerate(offers):
             if not index:
-                folder.prepare(task_of(read_episode(config.source, (), content)))
+                folder.prepare(task_of(read_episode(config.source, (), offer.content)))
                 ledger.enter()
-            yield content
+            yield offer
 
     converted = checked(_convert(itertools.chain(*makers), config.workers or default_workers()))
     paths, passed_over = folder.add_new(with_progress(converted, "Converting", None))
@@ -90,12 +90,16 @@ def _find(source: Path, notes: Notes) -> list[tuple[Path, ModuleType]]:
     return found
 
 
-def _convert(makers: Iterable[Maker], workers: int) -> Iterator[bytes]:
+def _convert(makers: Iterable[Maker], workers: int) -> Iterator[Offer]:
     """In order, with only a few episodes in memory at once."""
-    pending = deque[Future[list[bytes]]]()
+
+    def offers(make: Maker) -> list[Offer]:
+        return [Offer(fingerprint(episode), to_bytes(episode)) for episode in make()]
+
+    pending = deque[Future[list[Offer]]]()
     with ThreadPoolExecutor(workers) as threads:
         for maker in makers:
-            pending.append(threads.submit(lambda make: list(map(to_bytes, make())), maker))
+            pending.append(threads.submit(offers, maker))
             if len(pending) > workers:
                 yield from pending.popleft().result()
         for future in pending:

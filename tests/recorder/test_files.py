@@ -131,6 +131,19 @@ def test_stretches_cover_exactly_what_was_chosen(chosen):
     assert all(not chosen[end] for _, end in found if end < len(chosen))
 
 
+def test_an_episode_is_known_again_whichever_release_wrote_it(tmp_path):
+    ours, theirs = DemoFolder(tmp_path / "ours"), DemoFolder(tmp_path / "theirs")
+    episode = noise_episode(seed=1)
+    ours.discard(ours.add_file(b"damaged"))
+    with h5py.File(ours.add(episode), "r+") as file:
+        file.attrs["written_by"] = "drive-imitate 0.1.0"
+        file["frames"] = file.pop("frames")[()]  # and so uncompressed
+    theirs.add(episode)
+    theirs.add(other_pictures := replace(episode, frames=episode.frames[::-1]))
+    _, added = edit(EditConfig(ours.path, merge=(theirs.path,)))
+    assert np.array_equal(read_episode(added).frames, other_pictures.frames)
+
+
 def test_edit_drops_trims_and_merges_and_keeps_the_originals(tmp_path):
     ours, theirs = DemoFolder(tmp_path / "ours"), DemoFolder(tmp_path / "theirs")
     crash = noise_episode(10, outcome="collision", terminated=True)
