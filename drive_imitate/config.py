@@ -80,12 +80,16 @@ class LearningConfig:
     """Steps to drive while learning, not counting validation; the task's own number if not given."""
     coach_steps: int | None = None
     """Steps that a coach practises without pictures before it teaches the policy; 0 for no coach. Only laps by the
-    camera have one, with actions, a reward for speed and --latent 0. There it is 400,000 if not given,
-    or in proportion to --env-steps."""
+    camera have one, with actions, a reward for speed and --latent 0. There it is 800,000 if not given,
+    or 240,000 at a wary pace, or in proportion to --env-steps."""
+    pace: Literal["auto", "fast", "wary"] = "auto"
+    """What the coach practises. fast suits the tracks that it is trained on. wary keeps to the middle and to about
+    70 km/h, and so can lap others too. auto is wary if the demonstrations are of several tracks."""
     early_stopping: bool = True
     """Stop sooner if validation stops improving."""
     batch_steps: int | None = None
-    """Steps to drive, in whole episodes, for each update; 1,200 if not given, or 2,500 in laps with actions."""
+    """Steps to drive, in whole episodes, for each update; 1,200 if not given, or 2,500 in laps with actions,
+    unless the pace is wary."""
     seed: int = 0
     """Fixes the whole run."""
     critic: Annotated[str, arg(metavar="{wgan,gan,constant}")] = "wgan"

@@ -20,7 +20,7 @@ from drive_imitate.learning.tuning import Tuning
 from drive_imitate.learning.video_bco import VideoBco
 from drive_imitate.metrics import Metrics
 from drive_imitate.rollouts.fleet import Fleet
-from drive_imitate.task_settings import COACH_TUNING, batch_steps_for, coach_steps_for, env_steps_for
+from drive_imitate.task_settings import batch_steps_for, coach_steps_for, env_steps_for, practice_for
 from recorder.console import say
 from recorder.seeds import Purpose
 from torcs_sim.errors import DriveError
@@ -99,9 +99,10 @@ class Course:
         start.targets[:], self._progress.stale_validations = self._kept_targets, 0
 
     def _coach(self, interface: Interface) -> None:
-        lessons = Lessons(self._policy, self._config, self._env_steps)
-        say("A coach now practises on the road's outline, which needs no pictures")
-        self._follow(lessons.hire(self._drive, interface, COACH_TUNING, self._coach_steps), validate_every=None)
+        lessons = Lessons(self._policy, self._config, self._env_steps, self._scenario.steps)
+        practice = practice_for(self._scenario, self._config)
+        say(f"On the road's outline, which needs no pictures, a coach now practises {practice.aim}")
+        self._follow(lessons.hire(self._drive, interface, practice, self._coach_steps), validate_every=None)
         say("The coach now teaches the policy")
         self._follow(lessons, validate_every=LESSONS)
 

@@ -19,7 +19,7 @@ from drive_imitate.plots import Groups, is_path, plot_curves, plot_paths, plot_s
 from drive_imitate.rollouts.fleet import Fleet
 from drive_imitate.rollouts.worker import Result
 from drive_imitate.run import Run
-from drive_imitate.task_settings import COACH_TUNING, coach_steps_for
+from drive_imitate.task_settings import coach_steps_for, practice_for
 from feature_cache.recipe import Recipe
 from recorder.episode_file import read_episode
 from recorder.files import write_whole
@@ -106,7 +106,7 @@ class Report:
             self._filmed = kept, [next(each) for each in driving]
 
     def _write(self, training: bool) -> None:
-        run, figures = self.run, {}
+        run, config, figures = self.run, self._config, {}
         demonstrated = self._group(self._owners, self._telemetry)
         stages = {"demonstrations": demonstrated} if any(map(is_path, self._telemetry)) else {}
         stages |= {f"iteration {at}": self._stages[at] for at in self._iterations_to_show()}
@@ -124,12 +124,12 @@ class Report:
         page = render_page(
             REPORT,
             run=run,
-            config=self._config,
+            config=config,
             training=training,
             cards=cards,
             pictures=pictures,
             rewards=reward_shares(history),
-            coachs_caution=COACH_TUNING.caution if coach_steps_for(run.scenario, self._config) else None,
+            coachs_caution=coach_steps_for(run.scenario, config) and practice_for(run.scenario, config).tuning.caution,
         )
         write_whole(run.folder / REPORT, page.encode())
 

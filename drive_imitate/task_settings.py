@@ -7,6 +7,9 @@ from gymnasium.spaces import Box
 
 from drive_imitate.config import LearningConfig, TrainConfig
 from drive_imitate.demonstrations import VIDEO_COLUMNS
+from drive_imitate.learning.augmentation import Caution
+from drive_imitate.learning.coach import Coach
+from drive_imitate.learning.coaching import Practice, risk_on_a_strange_road
 from drive_imitate.learning.policy import Guess, Interface
 from drive_imitate.learning.tuning import Tuning, paper_tuning
 from drive_imitate.scenario import Scenario
@@ -15,7 +18,7 @@ from torcs_sim.env import PAST_ACTION_UNITS, action_space
 from torcs_sim.errors import DriveError
 
 ENV_STEPS = {"turn": 6_000, "pass": 12_000, "lap": 24_000}
-RACING_STEPS, COACH_STEPS, LESSON_STEPS = 72_000, 400_000, 48_000
+RACING_STEPS, LESSON_STEPS = 72_000, 48_000
 OTHER_ENV_STEPS, ANY_ENV_STEPS = 18_000, 48_000
 WATCHING_STEPS, WATCHING_LAP_STEPS = 18_000, 36_000  # without actions, in our own tasks
 VIDEO_LAP_STEPS = 24_000
@@ -38,8 +41,27 @@ RACING_TUNING = Tuning(
     surroundings_size=surroundings.SIZE,
     validation_episodes=16,
 )
-COACH_TUNING = replace(
-    RACING_TUNING, gae_lambda=0.8, cloning_share=0.02, imitation_weight=0.05, caution=8, damping=0.01
+COACH_TUNING = replace(RACING_TUNING, policy=Coach, gae_lambda=0.8, damping=0.01)
+FAST = Practice(
+    "racing",
+    steps=800_000,
+    batch_steps=LAP_BATCH_STEPS,
+    exploration=RACING_EXPLORATION,
+    tuning=replace(COACH_TUNING, cloning_share=0.02, imitation_weight=0.05, caution=Caution(8, 20)),
+)
+WARY = Practice(  # its risk tells at every step, so it learns from fewer; and its clone is too poor to hold on to
+    "a wary pace that suits unseen tracks (--pace fast races instead)",
+    steps=240_000,
+    batch_steps=BATCH_STEPS,
+    exploration=(0.03, *RACING_EXPLORATION[1:]),
+    tuning=replace(
+        COACH_TUNING,
+        discount=0.95,
+        following=0.1,
+        cloning_share=0.001,
+        imitation_weight=0.01,
+        caution=Caution(8, 8, risk_on_a_strange_road),
+    ),
 )
 PAPER_REWARDS = {"turn": (1.2, 0.2), "pass": (2.0, 0.1)}  # for staying alive, and the critic's weight
 DRIVING_ACTIONS, DRIVING_SPEED = Guess((0, 0.3, 0), (0.07, 0.25, 0.06)), Guess((25,), (8,))
@@ -59,18 +81,29 @@ def coach_steps_for(scenario: Scenario, config: LearningConfig) -> int:
     only_speed = config.reward_speed and not (config.latent or config.continuous or config.rewards)
     refines_by_camera = scenario.observe == "camera" and config.networks == "small" and config.algo != "bc"
     if _races(scenario, config) and refines_by_camera and only_speed:
-        in_proportion = COACH_STEPS * (config.env_steps or LESSON_STEPS) // LESSON_STEPS
+        in_proportion = practice_for(scenario, config).steps * (config.env_steps or LESSON_STEPS) // LESSON_STEPS
         return in_proportion if config.coach_steps is None else config.coach_steps
-    if config.coach_steps:
-        raise DriveError(
-            "a coach is for refining laps by the camera, with actions, --latent 0, the small networks, a reward for "
-            "speed and none of your own: change those, or leave --coach-steps out"
-        )
     return 0
 
 
+def require_possible_coach(scenario: Scenario, config: LearningConfig) -> None:
+    if (config.coach_steps or config.pace != "auto") and not coach_steps_for(scenario, config):
+        raise DriveError(
+            "a coach is for refining laps by the camera, with actions, --latent 0, the small networks, a reward for "
+            "speed and none of your own: change those, or leave --coach-steps and --pace out"
+        )
+
+
+def practice_for(scenario: Scenario, config: LearningConfig) -> Practice:
+    """Several tracks are taken to be practice for others."""
+    return WARY if config.pace == "wary" or (config.pace == "auto" and scenario.more_tracks) else FAST
+
+
 def batch_steps_for(scenario: Scenario, config: LearningConfig) -> int:
-    return config.batch_steps or (LAP_BATCH_STEPS if _races(scenario, config) else BATCH_STEPS)
+    usual = LAP_BATCH_STEPS if _races(scenario, config) else BATCH_STEPS
+    return config.batch_steps or (
+        practice_for(scenario, config).batch_steps if coach_steps_for(scenario, config) else usual
+    )
 
 
 def interface_for(scenario: Scenario, config: TrainConfig) -> Interface:

@@ -18,7 +18,7 @@ from drive_imitate.report import REPORT
 from drive_imitate.rollouts.fleet import Fleet
 from drive_imitate.run import DESCRIPTION, RUNS, Run, Sources, is_finished, require_unused
 from drive_imitate.settling import settle
-from drive_imitate.task_settings import coach_steps_for, interface_for, tuning_for
+from drive_imitate.task_settings import interface_for, require_possible_coach, tuning_for
 from feature_cache.cache import FeatureCache
 from feature_cache.recipe import BACKBONES, choose_device
 from recorder.console import count, say
@@ -110,7 +110,7 @@ def _read_demonstrations(config: TrainConfig) -> Demonstrations:
         raise DriveError(
             f"pictures alone are learnt from only in TORCS itself, not {scenario.simulator}: keep their aux"
         )
-    coach_steps_for(scenario, config)  # which refuses a coach that cannot be had
+    require_possible_coach(scenario, config)
     require_writable(config.out or RUNS)
     used = sum(end - first for episode in stretches for first, end in episode)
     recorded = sum(episode.steps for episode in demonstrations.episodes)

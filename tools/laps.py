@@ -1,6 +1,6 @@
 """The experiments behind docs/results-laps.md. Run as `python -m tools.laps [PART ...]`; it goes on after a stop."""
 
-import json
+import hashlib
 from collections import Counter
 from functools import partial
 from pathlib import Path
@@ -9,17 +9,17 @@ import numpy as np
 
 from drive_imitate import RecordConfig
 from drive_imitate.config import NO_AUGMENTATION
+from drive_imitate.run import Run
 from drive_imitate.scoring.intervals import Estimate, mean_interval
-from drive_imitate.scoring.stored import EVALUATION
 from recorder.console import show_table
 from tools.experiment import RESULTS, SWEEPS, Experiments, drives_of, recorded, remembered
 from torcs_sim.drivers import KeysDriver, RobotDriver
 from torcs_sim.env import TorcsEnv
 
 STARTS, SEEDS, TABLE_STEPS, SHORT_STEPS = 60, 3, 7_500, 16_000
-TAUGHT_TRACKS = "g-track-1", "g-track-3", "e-track-2", "e-track-4", "wheel-2", "ruudskogen", "street-1", "forza"
+TAUGHT_TRACKS = "g-track-1", "g-track-3", "e-track-1", "e-track-2", "wheel-2", "brondehach", "street-1", "forza"
 UNSEEN_TRACKS = "g-track-2", "wheel-1", "e-track-3"
-TRACK_EPISODES = 4
+TRACK_EPISODES, UNSEEN_STARTS = 4, 20
 TABLE_ROWS = (
     {},
     {"algo": "gail"},
@@ -71,50 +71,54 @@ class Laps(Experiments):
         show_table(rows)
 
     def full(self) -> None:
-        _show(self._sweep("laps", self._demos("lap", "keys"), SEEDS, STARTS, latent=0), "keys")
+        self._show(self._sweep("laps", self._demos("lap", "keys"), SEEDS, 0, latent=0), "keys")
 
     def three_laps(self) -> None:
         """Of the runs that `full` has made."""
         for run in sorted((SWEEPS / "laps").glob("*/seed-?")):
-            self._whole_laps(f"three-{run.name}", run, STARTS, laps=3)
+            self._whole_laps(run, STARTS, laps=3)
 
     def table(self) -> None:
         """The paper's Table 2, so with no coach. A seed's clone is the same in every row."""
-        rows = partial(self._sweep, "laps-table", self._demos("lap", "keys"), SEEDS, STARTS, latent=0)
+        rows = partial(self._sweep, "laps-table", self._demos("lap", "keys"), SEEDS, 0, latent=0)
         runs = rows(algo="bc")
         for row in TABLE_ROWS:
             runs += rows(env_steps=TABLE_STEPS, coach_steps=0, early_stopping=False, **row)
-        _show(runs, "keys")
+        self._show(runs, "keys")
 
     def robot(self) -> None:
-        _show(
-            self._sweep("laps-bt", self._demos("lap", "robot:bt"), SEEDS, STARTS, latent=0, env_steps=SHORT_STEPS), "bt"
-        )
+        demos = self._demos("lap", "robot:bt")
+        self._show(self._sweep("laps-bt", demos, SEEDS, 0, latent=0, env_steps=SHORT_STEPS), "bt")
 
     def tracks(self) -> None:
         lap = partial(RecordConfig, "lap", "keys", TRACK_EPISODES, seed=0, workers=self._workers)
         folders = [recorded(lap(track=track, out=RESULTS / "demos/tracks" / track)) for track in TAUGHT_TRACKS]
         for run in self._sweep("laps-tracks", folders, SEEDS, 0, latent=0):
             for track in UNSEEN_TRACKS:
-                self._whole_laps(f"{track}-{run.name}", run, 20, laps=1, track=track)
+                self._whole_laps(run, UNSEEN_STARTS, laps=1, track=track)
 
-    def _whole_laps(self, name: str, run: Path, starts: int, **settings) -> None:
-        starts = self._starts(starts)
-        (report,) = self._evaluate(f"laps/{name}-{starts}", run, episodes=starts, **settings)["codes"]
-        print(name, {key: report[key] for key in ("episodes", "success", "distance_m", "lap_time_s", "endings")})
+    def _whole_laps(self, run: Path, starts: int, **settings) -> None:
+        report = self._drives(run, starts, **settings)
+        keys = "episodes", "success", "distance_m", "speed_mps", "overtaken", "lap_time_s", "endings"
+        print(run.name, settings, {key: report[key] for key in keys})
 
+    def _show(self, runs: list[Path], teacher: str) -> None:
+        """Each run's distance, as a share of its teacher's from the same starts."""
+        rows = []
+        for run in runs:
+            report, kept = self._drives(run, STARTS), Run.open(run).provenance["kept_iteration"]
+            taught_m = np.mean([each["distance_m"] for each in demonstrated(teacher)[: report["episodes"]]])
+            share = Estimate(*np.array([report["distance_m"], *report["intervals"]["distance_m"]]) / taught_m)
+            words = {"kept": kept, f"÷ {teacher}": share.text(".2f"), "km/h": round(3.6 * report["speed_mps"])}
+            rows.append({"run": run.relative_to(SWEEPS), **words, "endings": report["endings"]})
+        show_table([{name: str(value) for name, value in row.items()} for row in rows])
 
-def _show(runs: list[Path], teacher: str) -> None:
-    """Each run's distance, as a share of its teacher's from the same starts."""
-    rows = []
-    for run in runs:
-        (report,) = json.loads((run / EVALUATION).read_bytes())["codes"]
-        taught_m = np.mean([each["distance_m"] for each in demonstrated(teacher)[: report["episodes"]]])
-        share = Estimate(*np.array([report["distance_m"], *report["intervals"]["distance_m"]]) / taught_m)
-        kept = json.loads((run / "run.json").read_bytes())["provenance"]["kept_iteration"]
-        words = {"kept": kept, f"÷ {teacher}": share.text(".2f"), "km/h": round(3.6 * report["speed_mps"])}
-        rows.append({"run": run.relative_to(SWEEPS), **words, "endings": report["endings"]})
-    show_table([{name: str(value) for name, value in row.items()} for row in rows])
+    def _drives(self, run: Path, starts: int, **settings) -> dict:
+        """Remembered by the policy's weights, so that runs which keep the same clone are driven once."""
+        policy, starts = hashlib.sha256(Run.open(run).policy.to_bytes()).hexdigest()[:16], self._starts(starts)
+        name = "-".join(map(str, [policy, starts, *settings.values()]))
+        (report,) = self._evaluate(f"laps/{name}", run, episodes=starts, **settings)["codes"]
+        return report
 
 
 if __name__ == "__main__":

@@ -11,6 +11,7 @@ GAPS_M, NEARNESS, FARNESS = (1, 3, 6, 30, 45), (0, 1, 1, 0, 0), (0, 0, 0, 1, 0)
 FASTEST_MPS = 60.0
 OFFSET, LEFT_ROOM, RIGHT_ROOM, ANGLE, SPEED, DRIFT, SAFE_SPEED, HASTE = range(8)  # the angle is in tenths of a radian
 SIZE = 8 + 2 * (len(BENDS_M) - 1 + len(LANES_M))
+BENDS, NEAR_LANES, FAR_LANES = np.arange(8, 7 + len(BENDS_M)), *np.arange(SIZE - 2 * len(LANES_M), SIZE).reshape(2, -1)
 
 
 def outline(race: Race) -> np.ndarray:
@@ -26,6 +27,15 @@ def outline(race: Race) -> np.ndarray:
     place = car.offset_m, half_m - car.offset_m, half_m + car.offset_m, 10 * car.angle_rad
     pace = car.speed_mps, car.speed_mps * car.angle_rad, safe_mps, car.speed_mps / safe_mps
     return np.concatenate([place, pace, bends, abs(bends), lanes.ravel()], dtype=np.float32)
+
+
+def mirrored(outlines: np.ndarray) -> np.ndarray:
+    """Those rows, with left and right swapped."""
+    rows = outlines.copy()
+    rows[:, [OFFSET, ANGLE, DRIFT, *BENDS]] *= -1
+    for columns in [LEFT_ROOM, RIGHT_ROOM], NEAR_LANES, FAR_LANES:
+        rows[:, columns] = outlines[:, columns[::-1]]
+    return rows
 
 
 def moved(outlines: np.ndarray, offsets_m: np.ndarray, angles: np.ndarray, speeds_mps: np.ndarray) -> np.ndarray:

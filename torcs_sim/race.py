@@ -105,6 +105,8 @@ class Race:
             commands[0] = commands[0]._replace(clutch=gearbox[0], gear=gearbox[1])
         before, self.cars = self.cars, self.engine.advance(ticks, commands, scale)
         for index, car in enumerate(self.cars):
+            if not math.isfinite(sum(car)):  # the game's physics can blow up in a crash
+                car = self.cars[index] = before[index]._replace(collided=True)
             self.covered_m[index] += self.track.gap_m(before[index].along_m, car.along_m)
         self.ticks += ticks
 

@@ -1,6 +1,7 @@
 """Reward augmentation: what users want besides imitation."""
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,7 +14,15 @@ NEAR_MISS_SHARE = 0.2  # of a crash's penalty, for each step on course for one. 
 ADDED_REWARDS: dict[str, Callable[[Rollout], np.ndarray]] = {}
 
 
-def augmentation(rollout: Rollout, config: LearningConfig, caution: float = 1.0) -> dict[str, np.ndarray]:
+class Caution(NamedTuple):
+    """How many times each penalty counts, for crashes and near misses alike."""
+
+    collision: float = 1.0
+    off_road: float = 1.0
+    risk: Callable[[Rollout], np.ndarray] | None = None  # a further share of the off-road penalty, for each step
+
+
+def augmentation(rollout: Rollout, config: LearningConfig, caution: Caution) -> dict[str, np.ndarray]:
     """Each extra reward, for each step. In TORCS the environment's own reward is the metres gained."""
     is_last = (np.arange(len(rollout)) == len(rollout) - 1).astype(np.float32)
     near = (
@@ -24,13 +33,14 @@ def augmentation(rollout: Rollout, config: LearningConfig, caution: float = 1.0)
     return {
         "alive": np.full(len(rollout), config.reward_alive, np.float32),
         "speed": config.reward_speed * rollout.rewards,
-        "collision": -caution * config.reward_collision * collisions,
-        "off_road": -caution * config.reward_off_road * off_road,
+        "collision": -caution.collision * config.reward_collision * collisions,
+        "off_road": -caution.off_road * config.reward_off_road * off_road,
+        **({"risk": -config.reward_off_road * caution.risk(rollout)} if caution.risk else {}),
         **{f"own_{name}": _added(name, rollout) for name in config.rewards},
     }
 
 
-def extra_reward(rollout: Rollout, config: LearningConfig, caution: float = 1.0) -> np.ndarray:
+def extra_reward(rollout: Rollout, config: LearningConfig, caution: Caution) -> np.ndarray:
     return np.sum(list(augmentation(rollout, config, caution).values()), 0)
 
 

@@ -1,8 +1,10 @@
 """Racing faster than the demonstrator takes more practice than there is time to draw. So a coach practises in the
 policy's place, on the road's outline, and then teaches it (DAgger: Ross, Gordon and Bagnell, 2011)."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -12,13 +14,26 @@ from drive_imitate.learning.cloning import BATCH, cloning_loss, fit
 from drive_imitate.learning.infogail import InfoGail
 from drive_imitate.learning.policy import Interface, Policy
 from drive_imitate.learning.start import discover_and_clone
-from drive_imitate.learning.trajectory import Drive, Rollout, Trajectory, all_steps, drive_for, how_they_went
+from drive_imitate.learning.trajectory import Drive, Rollout, Trajectory, all_steps, how_they_went
 from drive_imitate.learning.tuning import Tuning
+from torcs_sim.outline import DRIFT, OFFSET, SAFE_SPEED, SPEED
 
 LESSONS, MOST_LESSON_STEPS = 8, 8_000
 NOISE = 0.4  # of the policy's exploration; enough to meet the coach's corrections
 EPOCHS, UPDATES = 6, (20, 2_500)
 MAX_FEATURE_BYTES = 2 * 1024**3  # past that, the oldest drives are forgotten
+WARY_MPS, WARY_BEND_SHARE = 21.0, 0.75  # the most that is no risk; the share is of a bend's safe speed
+HASTE_RISK, STRAYING_RISK, STRAYING_S = 0.5, 0.015, 0.5  # for twice that speed; for each m² off the middle, so soon
+
+
+class Practice(NamedTuple):
+    """What a coach practises, and how."""
+
+    aim: str  # in words
+    steps: int
+    batch_steps: int
+    exploration: Sequence[float]
+    tuning: Tuning
 
 
 class Pupil:
@@ -45,34 +60,52 @@ class Pupil:
 
 
 class Lessons:
-    """In each, the policy drives, and then learns from the coach."""
+    """In each, the policy drives, and then learns from the coach.
 
-    def __init__(self, policy: Policy, config: LearningConfig, env_steps: int) -> None:
+    It now gets to see its last actions. A clone would copy those, but a coach's advice does not follow from them, and
+    they are all the memory that it has.
+    """
+
+    def __init__(self, policy: Policy, config: LearningConfig, env_steps: int, episode_steps: int) -> None:
         self.policy, self.config, self.driven_steps, self.env_steps = policy, config, 0, env_steps
+        self._episode_steps = episode_steps
         self._rng = np.random.default_rng([config.seed, 3])
         self._pupil, self._is_first = Pupil(policy, self._rng), True
 
-    def hire(self, drive: Drive, interface: Interface, tuning: Tuning, coach_steps: int) -> InfoGail:
+    def hire(self, drive: Drive, interface: Interface, practice: Practice, coach_steps: int) -> InfoGail:
         """The coach's trainer. Demonstrations have no outline, so the clone's own drives stand in for them."""
-        shown = [in_outline(each, each.outlines) for each in self._drive(drive, 2)]
+        self._shown = self._drive(drive)
+        shown = [in_outline(each, each.outlines) for each in self._shown]
         self.env_steps = max(self.env_steps, self.driven_steps + 1)  # so that there is a lesson
-        plain = Interface(interface.actions, interface.exploration, [])
+        plain, tuning = Interface(interface.actions, practice.exploration, []), practice.tuning
         start = discover_and_clone(shown, (), plain, self.config, tuning, str(self.policy.log_std.device))
         self._coach = start.policy
         return InfoGail(start, self.config, tuning, coach_steps)
 
     def iterate(self, drive: Drive, episodes: int) -> dict[str, float]:
         if self._is_first:
+            self.policy.reveal(np.concatenate([each.vectors for each in self._shown]))
             self._pupil.learn(self._coach)
-        rollouts, self._is_first = self._drive(drive, max(2, episodes // 2)), False
+        rollouts, self._is_first = self._drive(drive), False
         return {**how_they_went(rollouts), "lesson_loss": self._pupil.learn(self._coach)}
 
-    def _drive(self, drive: Drive, episodes: int) -> Sequence[Rollout]:
-        steps = min(MOST_LESSON_STEPS, self.env_steps / LESSONS)
-        rollouts = drive_for(drive, self.policy.with_std(NOISE * self.policy.std), steps, episodes, self._rng)
+    def _drive(self, drive: Drive) -> Sequence[Rollout]:
+        """As many episodes at once as are sure to be needed, to keep all the workers busy."""
+        steps, pupil = min(MOST_LESSON_STEPS, self.env_steps / LESSONS), self.policy.with_std(NOISE * self.policy.std)
+        rollouts: list[Rollout] = []
+        while (missing := steps - sum(map(len, rollouts))) > 0:
+            rollouts += drive(pupil, pupil.codes.draw(math.ceil(missing / self._episode_steps), self._rng), 0)
         self.driven_steps += sum(map(len, rollouts))
         self._pupil.remember(rollouts)
         return rollouts
+
+
+def risk_on_a_strange_road(practice: Rollout) -> np.ndarray:
+    """The policy reads a road that it has never seen only roughly, and its bends late. So it needs room and time."""
+    outlines = practice.vectors[1:]
+    haste = outlines[:, SPEED] / np.minimum(WARY_MPS, WARY_BEND_SHARE * outlines[:, SAFE_SPEED])
+    straying_m = outlines[:, OFFSET] + STRAYING_S * outlines[:, DRIFT]
+    return HASTE_RISK * np.maximum(0, haste - 1) + STRAYING_RISK * straying_m**2
 
 
 def in_outline(episode: Trajectory, outlines: np.ndarray | None) -> Trajectory:

@@ -132,6 +132,12 @@ class Policy(nn.Module):
         other.log_std.data = std.detach().log().cpu()
         return other
 
+    def reveal(self, vectors: np.ndarray) -> None:
+        """Show it the columns that were hidden, scaled to these rows. They have no effect until it learns."""
+        hidden, rows = self.vector_gain == 0, self.vector_gain.new_tensor(vectors)
+        self.vector_gain[hidden] = 1 / rows.std(0).clamp(min=MIN_VECTOR_SCALE)[hidden]
+        self.from_rest.weight.data[:, : len(hidden)][:, hidden] = 0
+
     def distribution(self, steps: Steps) -> Normal:
         return Normal(self(steps.features, steps.vectors, steps.codes), self.std, validate_args=False)
 
@@ -147,7 +153,8 @@ class Policy(nn.Module):
 
     @staticmethod
     def from_bytes(content: bytes) -> "Policy":
-        from drive_imitate.learning.paper_networks import PaperPolicy  # a subclass
+        from drive_imitate.learning.coach import Coach  # these are subclasses
+        from drive_imitate.learning.paper_networks import PaperPolicy
 
         state = safetensors.torch.load(content)
         vector_size, action_size, styles = (len(state[name]) for name in ("vector_mean", "action_mean", "prior"))
@@ -156,7 +163,7 @@ class Policy(nn.Module):
         else:
             code_size = state.get("paper.from_code.weight", torch.zeros(0, 0)).shape[1]
         with torch.device("meta"):
-            kind = Policy if small else PaperPolicy
+            kind = Coach if "mirror" in state else Policy if small else PaperPolicy
             policy = kind(state["feature_mean"].shape, vector_size, action_size, styles, code_size - styles)
         policy.load_state_dict(state, assign=True)
         return policy

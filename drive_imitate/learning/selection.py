@@ -7,7 +7,7 @@ import torch
 from scipy.spatial.distance import cdist
 
 from drive_imitate.config import LearningConfig
-from drive_imitate.learning.augmentation import extra_reward
+from drive_imitate.learning.augmentation import Caution, extra_reward
 from drive_imitate.learning.start import Start
 from drive_imitate.learning.trajectory import Rollout, Trajectory
 
@@ -32,7 +32,7 @@ class Judge:
 
     def __call__(self, rollouts: Sequence[Rollout]) -> float:
         finished = np.mean([self._credit(each) for each in rollouts])
-        reward = np.mean([extra_reward(each, self._config).sum() for each in rollouts]) / self._steps
+        reward = np.mean([extra_reward(each, self._config, Caution()).sum() for each in rollouts]) / self._steps
         gap = 0 if self._racing else self._gap(rollouts)
         return float(FINISHING_WEIGHT * finished + reward - gap)
 

@@ -52,7 +52,7 @@ def discover_and_clone(
     coded = [replace(each, code=code) for each, code in zip(demonstrations, codes, strict=True)]
 
     full_size = config.networks == "paper"
-    policy = (PaperPolicy if full_size else Policy).like(scales, styles.mean(0), config.continuous)
+    policy = (PaperPolicy if full_size else tuning.policy).like(scales, styles.mean(0), config.continuous)
     policy.log_std.requires_grad_(tuning.learns_std)
     targets = [looking_ahead(each, interface.lookahead_steps) for each in coded]
     if config.reads_actions:

@@ -9,8 +9,10 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from drive_imitate.learning.augmentation import Caution
 from drive_imitate.learning.critic import CRITICS, Critic
 from drive_imitate.learning.experience import Pairs, Source
+from drive_imitate.learning.policy import Policy
 from drive_imitate.learning.posterior import Posterior
 from drive_imitate.learning.trpo import DAMPING
 
@@ -20,6 +22,7 @@ PAPER_BATCH = 500
 @dataclass(frozen=True)
 class Tuning:
     critics: Mapping[str, Callable[..., Critic]] = field(default_factory=lambda: CRITICS)
+    policy: type[Policy] = Policy  # with the small networks
     posterior: type[Posterior] = Posterior
     discount: float = 0.95
     gae_lambda: float = 0.95
@@ -28,7 +31,7 @@ class Tuning:
     cloning_share: float = 1.0  # of the cloning weight
     imitation_weight: float = 1.0  # of the critic's and the posterior's rewards, beside the augmentation
     trusted_pictures: int = 2000  # with fewer demonstrated ones, the critic mostly tells their scenery from the rest
-    caution: float = 1.0  # how many times the penalties for crashes and near misses count
+    caution: Caution = field(default_factory=Caution)
     damping: float = DAMPING
     following: float = 1.0  # of the way that the policy which is kept moves to the exploring one, in each iteration
     surroundings_size: int = 0  # how many of a rollout's the baseline sees
@@ -44,7 +47,7 @@ def paper_tuning(alive: float, critic_weight: float) -> Tuning:
     }
     return Tuning(
         critics,
-        SlowPosterior,
+        posterior=SlowPosterior,
         trusted_pictures=1,
         gae_lambda=0.97,
         remembered_batches=7.5,

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from drive_imitate.learning.coach import Coach
 from drive_imitate.learning.paper_networks import PaperPolicy
 from drive_imitate.learning.policy import Policy
 from drive_imitate.learning.trajectory import Rollout
@@ -74,8 +75,8 @@ class Worker:
         policy = _load_policy(job.policy)
         eyes: Sight
         env, eyes = self._env, self._eyes
-        if self._scenario.observe == "camera" and not policy.sees:  # it is the coach
-            self._coachs_env = self._coachs_env or self._scenario.make_env("outline")
+        if isinstance(policy, Coach):
+            self._coachs_env = self._coachs_env or self._scenario.for_practice.make_env("outline")
             env, eyes = self._coachs_env, outline_eyes
         driver = PolicyDriver(policy, eyes, job.code, rng if exploring else None, max(1, job.probe_steps))
         outliner = _Outliner(env.race) if policy.sees and isinstance(env, TorcsEnv) else None

@@ -6,11 +6,13 @@ import torch
 
 import drive_imitate as di
 from drive_imitate.learning import cloning, coaching
+from drive_imitate.learning.coach import Coach
 from drive_imitate.learning.policy import Interface, Policy
 from drive_imitate.learning.trajectory import Rollout, all_steps
 from drive_imitate.metrics import read_metrics
 from drive_imitate.scenario import Scenario
-from drive_imitate.task_settings import coach_steps_for
+from drive_imitate.task_settings import FAST, WARY, coach_steps_for, practice_for, require_possible_coach
+from torcs_sim import outline
 from torcs_sim.env import action_space
 
 LAP = Scenario("lap", "g-track-1", "car1-trb1", 6, 500, "camera", ("velocity_x", "damage"))
@@ -48,6 +50,7 @@ def test_a_coach_practises_and_then_teaches_alike_on_any_workers(project, tmp_pa
     monkeypatch.setattr(cloning, "MIN_UPDATES", 20)
     di.record_demos(di.RecordConfig("lap", "scripted", 2, 30, traffic=1, seed=0, out=tmp_path / "demos"))
     settings = {"cache": project / "features", "latent": 0, "env_steps": 60, "coach_steps": 120, "batch_steps": 60}
+    settings["pace"] = "wary"
     one, two = (
         di.train_driver(di.TrainConfig((tmp_path / "demos",), out=tmp_path / f"{count}", workers=count, **settings))
         for count in (1, 2)
@@ -57,13 +60,59 @@ def test_a_coach_practises_and_then_teaches_alike_on_any_workers(project, tmp_pa
     assert history[1].keys() >= {"critic_loss", "reward_speed"}
     assert history[-1].keys() >= {"lesson_loss", "validation_score"}
     assert one.policy.sees
+    assert history[1]["reward_risk"] < 0
     assert "These are the coach's" in (one.folder / "report.html").read_text()
 
 
 def test_the_coach_is_on_by_default_in_proportion_to_the_steps():
     paper = {"preset": "paper", "networks": "small", "reward_speed": 1}
-    settings = {}, {"env_steps": 4800}, {"coach_steps": 0}, paper
-    assert [coach_steps_for(LAP, di.TrainConfig(latent=0, **each)) for each in settings] == [400_000, 40_000, 0, 0]
+    settings = {}, {"env_steps": 4800}, {"coach_steps": 0}, paper, {"pace": "wary"}
+    steps = [coach_steps_for(LAP, di.TrainConfig(latent=0, **each)) for each in settings]
+    assert steps == [800_000, 80_000, 0, 0, 240_000]
+
+
+def test_the_pace_is_wary_on_several_tracks_unless_another_is_asked_for():
+    several = replace(LAP, more_tracks=("forza",))
+    cases = (LAP, "auto"), (LAP, "wary"), (several, "auto"), (several, "fast")
+    assert [practice_for(scenario, di.TrainConfig(pace=pace)) for scenario, pace in cases] == [FAST, WARY, WARY, FAST]
+
+
+def test_haste_and_straying_are_risks_and_heading_back_is_none():
+    outlines = np.zeros((7, outline.SIZE))
+    outlines[1:, [outline.SPEED, outline.SAFE_SPEED, outline.OFFSET, outline.DRIFT]] = [
+        (20, 60, 0, 0),
+        (20, 60, 1, -2),
+        (30, 60, 0, 0),
+        (20, 20, 0, 0),
+        (20, 60, -3, 0),
+        (20, 60, 0, 2),
+    ]
+    risks = coaching.risk_on_a_strange_road(Rollout(None, outlines, np.zeros(6), None, None, "finished", False))
+    assert np.sign(risks).tolist() == [0, 0, 1, 1, 1, 1]
+
+
+def test_a_coach_steers_the_other_way_in_the_mirror_even_after_a_journey():
+    torch.manual_seed(0)
+    outlines = np.random.default_rng(0).normal(1, 1, (21, outline.SIZE)).astype(np.float32)
+    drive = Rollout(None, None, outlines[:20, :3], np.zeros(0), None, "finished", False)
+    plain, mirrored = (
+        all_steps([coaching.in_outline(drive, each)], CPU) for each in (outlines, outline.mirrored(outlines))
+    )
+    scales = Policy.for_steps(plain, Interface(action_space(), [0.1] * 3, []))
+    coach = Policy.from_bytes(Coach.like(scales, np.zeros(0), 0).to_bytes())
+    assert coach(*plain[:3]).std(0).min() > 0.01
+    assert torch.allclose(coach(*mirrored[:3]), coach(*plain[:3]) * torch.tensor([-1, 1, 1]), atol=1e-5)
+
+
+def test_revealing_the_hidden_columns_changes_no_action_until_it_learns():
+    rng = np.random.default_rng(0)
+    drive = Rollout(np.zeros((21, 0, 0, 0)), rng.random((21, 4)), rng.random((20, 3)), np.zeros(0), None, "", False)
+    steps = all_steps([drive], CPU)
+    policy = Policy.for_steps(steps, Interface(action_space(), [0.1] * 3, [1, 2]))
+    before = policy(*steps[:3])
+    policy.reveal(drive.vectors[:20])
+    assert torch.equal(policy(*steps[:3]), before)
+    assert policy.standard_vectors(steps.vectors).std(0).tolist() == pytest.approx([1] * 4, abs=0.05)
 
 
 @pytest.mark.parametrize(
@@ -81,5 +130,7 @@ def test_the_coach_is_on_by_default_in_proportion_to_the_steps():
 def test_elsewhere_there_is_none_and_asking_for_one_is_refused(scenario, settings):
     config = di.TrainConfig(**{"latent": 0} | settings)
     assert coach_steps_for(scenario, config) == 0
-    with pytest.raises(di.DriveError, match="leave --coach-steps out"):
-        coach_steps_for(scenario, config.with_typed(coach_steps=1))
+    require_possible_coach(scenario, config)
+    for asked in {"coach_steps": 1}, {"pace": "wary"}:
+        with pytest.raises(di.DriveError, match="leave --coach-steps and --pace out"):
+            require_possible_coach(scenario, config.with_typed(**asked))

@@ -12,7 +12,7 @@ from torch.distributions import kl_divergence
 from torch.nn.utils import parameters_to_vector
 
 from drive_imitate.config import LearningConfig
-from drive_imitate.learning.augmentation import extra_reward
+from drive_imitate.learning.augmentation import Caution, extra_reward
 from drive_imitate.learning.baseline import gae
 from drive_imitate.learning.codes import CodeSpace
 from drive_imitate.learning.critic import CRITICS
@@ -169,7 +169,8 @@ def test_each_reward_weight_counts():
     config = LearningConfig(reward_alive=1, reward_speed=10, reward_collision=100, reward_off_road=1000)
     rollout = Rollout(None, None, np.zeros(2), None, rewards=np.array([2.0, 3.0]), outcome="finished", terminated=False)
     ends = [
-        extra_reward(replace(rollout, outcome=each), config).tolist() for each in ("finished", "collision", "off_road")
+        extra_reward(replace(rollout, outcome=each), config, Caution()).tolist()
+        for each in ("finished", "collision", "off_road")
     ]
     assert ends == [[21, 31], [21, -69], [21, -969]]
 
@@ -178,4 +179,5 @@ def test_near_misses_cost_a_share_of_a_crash():
     config = LearningConfig(reward_alive=0, reward_speed=0, reward_collision=10, reward_off_road=100)
     near = np.array([[1, 1], [0.5, 0], [0, 1]])
     rollout = Rollout(None, None, np.zeros(2), None, np.ones(2), "finished", False, surroundings=near)
-    assert extra_reward(rollout, config) == pytest.approx([-1, -20])
+    assert extra_reward(rollout, config, Caution()) == pytest.approx([-1, -20])
+    assert extra_reward(rollout, config, Caution(2, 3, lambda _: np.array([0.5, 0]))) == pytest.approx([-52, -60])
