@@ -1,7 +1,7 @@
 """The course of a run: driving, updating, validating, keeping the best policy, and knowing when to stop."""
 
 import math
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 
 import numpy as np
 
@@ -56,14 +56,15 @@ class Course:
     """The journal always holds the policy that has validated best, so no run ends worse than its clone."""
 
     def __init__(self, start: Start, config: LearningConfig, tuning: Tuning, fleet: Fleet, journal: Journal) -> None:
+        self._checkpoint = load_checkpoint(journal.folder)
+        if self._checkpoint and not self._checkpoint.get("coached"):  # as no run of 0.3.0 was
+            config = replace(config, coach_steps=0)
         self._start, self._policy, self._config = start, start.policy, config
         self._tuning, self._fleet, self._journal = tuning, fleet, journal
-        self._checkpoint = load_checkpoint(journal.folder)
         self._metrics = Metrics(journal.folder, self._checkpoint["metrics"] if self._checkpoint else 0)
         self._scenario = journal.run.scenario
         steps, self._env_steps = self._scenario.steps, env_steps_for(self._scenario, config)
-        # A run that has a checkpoint began without a coach.
-        self._coach_steps = 0 if self._checkpoint else coach_steps_for(self._scenario, config)
+        self._coach_steps = coach_steps_for(self._scenario, config)
         self._judge = Judge(start, config, steps, self._scenario.ends_at_goal, self._scenario.mode != "circles")
         self._batch_steps = min(batch_steps_for(self._scenario, config), self._env_steps)
         self._planned_episodes = max(MIN_BATCH_EPISODES, round(self._batch_steps / steps))
@@ -76,20 +77,23 @@ class Course:
 
     def run(self, interface: Interface) -> None:
         """Improve the clone by driving. Without actions, BCO must first make one."""
-        if self._checkpoint:
-            self._progress = Progress(**self._checkpoint["progress"])
-        elif self._config.reads_actions:
+        if not self._checkpoint:
+            self._begin(interface)
+        if self._coach_steps:
+            self._coach(interface)
+        elif self._config.algo != "bco":
+            steps = max(1, self._env_steps - self._progress.driven_steps)
+            self._refine(InfoGail(self._start, self._config, self._tuning, steps), self._validate_every)
+
+    def close(self) -> None:
+        self._metrics.close()
+
+    def _begin(self, interface: Interface) -> None:
+        if self._config.reads_actions:
             self._record({"validation_score": self._validate()})
             self._journal.report.refresh()
         else:
             self._clone_from_observation(interface)
-        if self._coach_steps:
-            self._coach(interface)
-        elif self._config.algo != "bco":
-            self._refine()
-
-    def close(self) -> None:
-        self._metrics.close()
 
     def _clone_from_observation(self, interface: Interface) -> None:
         start, steps = self._start, self._env_steps if self._config.algo == "bco" else self._env_steps // 2
@@ -102,20 +106,19 @@ class Course:
         lessons = Lessons(self._policy, self._config, self._env_steps, self._scenario.steps)
         practice = practice_for(self._scenario, self._config)
         say(f"On the road's outline, which needs no pictures, a coach now practises {practice.aim}")
-        self._follow(lessons.hire(self._drive, interface, practice, self._coach_steps), validate_every=None)
+        self._refine(lessons.hire(self._drive, interface, practice, self._coach_steps), validate_every=None)
         say("The coach now teaches the policy")
         self._follow(lessons, validate_every=LESSONS)
 
-    def _refine(self) -> None:
-        steps = max(1, self._env_steps - self._progress.driven_steps)
-        trainer = InfoGail(self._start, self._config, self._tuning, steps)
+    def _refine(self, trainer: InfoGail, validate_every: int | None) -> None:
         if self._checkpoint:
             trainer.restore(self._checkpoint["trainer"])
-        self._follow(trainer, self._validate_every, resumable=trainer)
+            self._progress = Progress(**self._checkpoint["progress"])
+        self._follow(trainer, validate_every, resumable=trainer)
 
     def _follow(self, trainer: Trainer, validate_every: int | None, resumable: InfoGail | None = None) -> None:
-        """Until the trainer has driven its steps, or has stopped improving. A run that is stopped before anything
-        `resumable` begins again, since the others' state is all that they have driven."""
+        """Until the trainer has driven its steps, or has stopped improving. Unless it is `resumable`, a stopped
+        one begins again, since its state is all that it has driven."""
         progress = self._progress
         first = 0 if resumable else progress.iteration
         while trainer.driven_steps < trainer.env_steps and not self._has_stalled():
@@ -128,7 +131,7 @@ class Course:
             self._record(values)
             if resumable:
                 state = {"trainer": resumable.state(), "progress": asdict(progress), "metrics": len(self._metrics)}
-                save_checkpoint(self._journal.folder, state)
+                save_checkpoint(self._journal.folder, {**state, "coached": bool(self._coach_steps)})
             self._journal.report.refresh()
         if trainer.driven_steps < trainer.env_steps:
             say(f"Stopping, since {PATIENCE} validations in a row brought no improvement")

@@ -1,10 +1,13 @@
+import json
 from dataclasses import replace
 
+import h5py
 import numpy as np
 import pytest
 import torch
 
 import drive_imitate as di
+from drive_imitate.checkpoint import CHECKPOINT
 from drive_imitate.learning import cloning, coaching
 from drive_imitate.learning.coach import Coach
 from drive_imitate.learning.policy import Interface, Policy
@@ -12,6 +15,7 @@ from drive_imitate.learning.trajectory import Rollout, all_steps
 from drive_imitate.metrics import read_metrics
 from drive_imitate.scenario import Scenario
 from drive_imitate.task_settings import FAST, WARY, coach_steps_for, practice_for, require_possible_coach
+from tests.support import train_until
 from torcs_sim import outline
 from torcs_sim.env import action_space
 
@@ -46,15 +50,22 @@ def test_a_pupil_learns_from_pictures_what_the_coach_does_by_outlines_under_any_
     assert (policy(*all_steps([swapped], CPU)[:3]) - wanted).norm() < 0.25 * (with_own_code - wanted).norm()
 
 
-def test_a_coach_practises_and_then_teaches_alike_on_any_workers(project, tmp_path, monkeypatch):
+def test_a_coach_practises_and_teaches_alike_despite_other_workers_a_stop_and_bare_files(
+    project, tmp_path, monkeypatch
+):
     monkeypatch.setattr(cloning, "MIN_UPDATES", 20)
     di.record_demos(di.RecordConfig("lap", "scripted", 2, 30, traffic=1, seed=0, out=tmp_path / "demos"))
     settings = {"cache": project / "features", "latent": 0, "env_steps": 60, "coach_steps": 120, "batch_steps": 60}
     settings["pace"] = "wary"
-    one, two = (
-        di.train_driver(di.TrainConfig((tmp_path / "demos",), out=tmp_path / f"{count}", workers=count, **settings))
-        for count in (1, 2)
-    )
+    one = di.train_driver(di.TrainConfig((tmp_path / "demos",), out=tmp_path / "one", workers=1, **settings))
+    for path in (tmp_path / "demos").glob("*.h5"):
+        with h5py.File(path, "r+") as file:
+            del file["telemetry"], file["sensors"]
+            setup = json.loads(file.attrs["setup"])
+            file.attrs["setup"] = json.dumps({**setup, "starts": [{}, {}]})
+    train_until(2, di.TrainConfig((tmp_path / "demos",), out=tmp_path / "two", workers=2, **settings))
+    assert (tmp_path / "two" / CHECKPOINT).exists()
+    two = di.train_driver(di.TrainConfig(out=tmp_path / "two", resume=True))
     history = read_metrics(one.folder)
     assert (history, one.policy.to_bytes()) == (read_metrics(two.folder), two.policy.to_bytes())
     assert history[1].keys() >= {"critic_loss", "reward_speed"}

@@ -8,13 +8,12 @@ import pytest
 
 import drive_imitate as di
 from drive_imitate.checkpoint import CHECKPOINT
-from drive_imitate.course import Course
 from drive_imitate.learning import bco
 from drive_imitate.learning.augmentation import ADDED_REWARDS
 from drive_imitate.learning.critic import CRITICS
 from drive_imitate.settling import settle
 from feature_cache.recipe import BACKBONES
-from tests.support import run, succeed
+from tests.support import run, succeed, train_until
 from torcs_sim.drivers import DRIVERS
 from torcs_sim.tasks import TASKS
 
@@ -33,16 +32,8 @@ def test_a_resumed_run_ends_as_one_that_never_stopped(circles, tmp_path, monkeyp
     monkeypatch.setattr(bco, "INVERSE_UPDATES", (20, 20))
     monkeypatch.setattr(bco, "ROUNDS", 3)
     settings = {"algo": algo, "latent": 3, "env_steps": 360, "batch_steps": 60}
-    whole, record = di.train_driver(di.TrainConfig((circles,), out=tmp_path / "whole", **settings)), Course._record
-
-    def record_and_stop(course, values):
-        record(course, values)
-        if course._progress.iteration == stop_at:
-            raise KeyboardInterrupt
-
-    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(Course, "_record", record_and_stop)
-        di.train_driver(di.TrainConfig((circles,), out=tmp_path / "stopped", **settings))
+    whole = di.train_driver(di.TrainConfig((circles,), out=tmp_path / "whole", **settings))
+    train_until(stop_at, di.TrainConfig((circles,), out=tmp_path / "stopped", **settings))
     assert (tmp_path / "stopped" / CHECKPOINT).exists()
     with pytest.raises(di.DriveError, match="began with another --seed"):
         di.train_driver(di.TrainConfig(out=tmp_path / "stopped", resume=True, seed=5))
