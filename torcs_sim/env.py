@@ -177,9 +177,8 @@ class TorcsEnv(gymnasium.Env[Observation, np.ndarray]):
             return "collision"
         if not abs(car.offset_m) <= self.race.track.width_m / 2:
             return "off_road"
-        if len(self._recent_m) > STUCK_STEPS and self._recent_m[-1] - self._recent_m[0] < STUCK_M:
-            return "stuck"
-        return None
+        is_stuck = len(self._recent_m) > STUCK_STEPS and self._recent_m[-1] - self._recent_m[0] < STUCK_M
+        return "stuck" if is_stuck or self.race.has_frozen else None
 
     def _observe(self) -> Observation:
         car = self.race.cars[0]

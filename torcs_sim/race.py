@@ -85,6 +85,7 @@ class Race:
         self.specs = self.engine.place_cars(setup.starts, fuel, grid_laps)
         self.cars: list[CarState] = self.engine.advance(0, scale=scale)
         self.ticks = 0
+        self.has_frozen = False  # rarely, a car that stands still turns all the physics to NaN
         self.covered_m = [0.0] * len(self.cars)  # along the track, by each car, since the start
         self._head_starts_m = [(car.along_m - self.cars[0].along_m) % self.track.length_m for car in self.cars]
 
@@ -104,9 +105,9 @@ class Race:
         if gearbox:
             commands[0] = commands[0]._replace(clutch=gearbox[0], gear=gearbox[1])
         before, self.cars = self.cars, self.engine.advance(ticks, commands, scale)
+        if not math.isfinite(sum(car.along_m for car in self.cars)):
+            self.cars, self.has_frozen = before, True
         for index, car in enumerate(self.cars):
-            if not math.isfinite(sum(car)):  # the game's physics can blow up in a crash
-                car = self.cars[index] = before[index]._replace(collided=True)
             self.covered_m[index] += self.track.gap_m(before[index].along_m, car.along_m)
         self.ticks += ticks
 

@@ -168,6 +168,19 @@ def test_a_mirrored_outline_is_that_of_the_mirrored_race(race):
     assert 0 < len(changed) == len(np.intersect1d(changed, outline.BENDS))
 
 
+def test_physics_that_turn_to_nan_end_only_that_episode():
+    with TorcsEnv("lap", traffic=1, observe="outline") as env:
+        before, _ = env.reset(seed=0)
+        with pytest.raises(DriveError):  # which leaves the game as a rare standstill does
+            env.race.engine.place_cars([each._replace(speed_mps=np.inf) for each in env.race.setup.starts], True, 0)
+        assert np.isnan(env.race.engine.advance(0)[0].along_m)
+        observation, reward, terminated, _, info = env.step(np.zeros(3))
+        assert (reward, terminated, info["outcome"]) == (0, True, "stuck")
+        assert np.array_equal(observation["outline"], before["outline"])
+        env.reset(seed=0)
+        assert env.step(np.zeros(3))[1:3] == (pytest.approx(2, abs=0.6), False)
+
+
 def test_a_moved_outline_is_that_of_a_car_which_is_there(race):
     rows = []
     for offset_m, speed_mps in (-2, 15), (3, 25):
