@@ -8,6 +8,7 @@ import numpy as np
 from drive_imitate.checkpoint import load_checkpoint, save_checkpoint
 from drive_imitate.config import LearningConfig
 from drive_imitate.journal import Journal
+from drive_imitate.learning.augmentation import Caution
 from drive_imitate.learning.bco import Bco
 from drive_imitate.learning.coaching import LESSONS, Lessons
 from drive_imitate.learning.experience import DivergedError
@@ -65,7 +66,11 @@ class Course:
         self._scenario = journal.run.scenario
         steps, self._env_steps = self._scenario.steps, env_steps_for(self._scenario, config)
         self._coach_steps = coach_steps_for(self._scenario, config)
-        self._judge = Judge(start, config, steps, self._scenario.ends_at_goal, self._scenario.mode != "circles")
+        self._practice = practice_for(self._scenario, config)
+        # A wary policy would lose to a hastier clone, were their risks not counted.
+        caution = Caution(risk_m=self._practice.tuning.caution.risk_m if self._coach_steps else None)
+        can_race = self._scenario.mode != "circles"
+        self._judge = Judge(start, config, steps, self._scenario.ends_at_goal, can_race, caution)
         self._batch_steps = min(batch_steps_for(self._scenario, config), self._env_steps)
         self._planned_episodes = max(MIN_BATCH_EPISODES, round(self._batch_steps / steps))
         used = self._policy.codes._replace(prior=np.sign(self._policy.codes.prior))
@@ -104,11 +109,14 @@ class Course:
 
     def _coach(self, interface: Interface) -> None:
         lessons = Lessons(self._policy, self._config, self._env_steps, self._scenario.steps)
-        practice = practice_for(self._scenario, self._config)
-        say(f"On the road's outline, which needs no pictures, a coach now practises {practice.aim}")
-        self._refine(lessons.hire(self._drive, interface, practice, self._coach_steps), validate_every=None)
+        say(f"A coach now practises on the road's outline, which needs no pictures. Its pace is {self._practice.pace}")
+        coach = lessons.hire(self._drive, interface, self._practice, self._coach_steps)
+        self._planned_episodes = max(self._planned_episodes, self._batch_steps // self._scenario.for_practice.steps)
+        self._refine(coach, validate_every=None)
         say("The coach now teaches the policy")
         self._follow(lessons, validate_every=LESSONS)
+        if not self._journal.run.provenance["kept_iteration"]:
+            say("The lessons did not improve on the clone, so that is kept: more --env-steps may help")
 
     def _refine(self, trainer: InfoGail, validate_every: int | None) -> None:
         if self._checkpoint:

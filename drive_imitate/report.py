@@ -129,7 +129,7 @@ class Report:
             cards=cards,
             pictures=pictures,
             rewards=reward_shares(history),
-            coachs_caution=coach_steps_for(run.scenario, config) and practice_for(run.scenario, config).tuning.caution,
+            practice=practice_for(run.scenario, config) if coach_steps_for(run.scenario, config) else None,
         )
         write_whole(run.folder / REPORT, page.encode())
 

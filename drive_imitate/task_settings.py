@@ -9,7 +9,7 @@ from drive_imitate.config import LearningConfig, TrainConfig
 from drive_imitate.demonstrations import VIDEO_COLUMNS
 from drive_imitate.learning.augmentation import Caution
 from drive_imitate.learning.coach import Coach
-from drive_imitate.learning.coaching import Practice, risk_on_a_strange_road
+from drive_imitate.learning.coaching import Practice, strange_road_risk_m
 from drive_imitate.learning.policy import Guess, Interface
 from drive_imitate.learning.tuning import Tuning, paper_tuning
 from drive_imitate.scenario import Scenario
@@ -43,14 +43,14 @@ RACING_TUNING = Tuning(
 )
 COACH_TUNING = replace(RACING_TUNING, policy=Coach, gae_lambda=0.8, damping=0.01)
 FAST = Practice(
-    "racing",
+    "fast",
     steps=800_000,
     batch_steps=LAP_BATCH_STEPS,
     exploration=RACING_EXPLORATION,
     tuning=replace(COACH_TUNING, cloning_share=0.02, imitation_weight=0.05, caution=Caution(8, 20)),
 )
 WARY = Practice(  # its risk tells at every step, so it learns from fewer; and its clone is too poor to hold on to
-    "a wary pace that suits unseen tracks (--pace fast races instead)",
+    "wary, which suits tracks that it has not seen",
     steps=240_000,
     batch_steps=BATCH_STEPS,
     exploration=(0.03, *RACING_EXPLORATION[1:]),
@@ -60,7 +60,7 @@ WARY = Practice(  # its risk tells at every step, so it learns from fewer; and i
         following=0.1,
         cloning_share=0.001,
         imitation_weight=0.01,
-        caution=Caution(8, 8, risk_on_a_strange_road),
+        caution=Caution(8, 8, strange_road_risk_m),
     ),
 )
 PAPER_REWARDS = {"turn": (1.2, 0.2), "pass": (2.0, 0.1)}  # for staying alive, and the critic's weight
@@ -87,10 +87,12 @@ def coach_steps_for(scenario: Scenario, config: LearningConfig) -> int:
 
 
 def require_possible_coach(scenario: Scenario, config: LearningConfig) -> None:
+    if config.pace != "auto" and config.coach_steps == 0:
+        raise DriveError("--pace is the coach's, and --coach-steps is 0: give it some steps, or set --pace auto")
     if (config.coach_steps or config.pace != "auto") and not coach_steps_for(scenario, config):
         raise DriveError(
-            "a coach is for refining laps by the camera, with actions, --latent 0, the small networks, a reward for "
-            "speed and none of your own: change those, or leave --coach-steps and --pace out"
+            "a coach is for refining a clone's laps by the camera, with actions, --latent 0, the small networks, "
+            "a reward for speed and none of your own: change those, or set --coach-steps 0 and --pace auto"
         )
 
 

@@ -144,3 +144,9 @@ def train_until(iteration, config):
     with pytest.MonkeyPatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(Course, "_record", record_and_stop)
         train_driver(config)
+
+
+def spoil_physics(race):
+    """Leave the game as a standing car rarely does."""
+    race.engine.place_cars([each._replace(speed_mps=np.inf) for each in race.setup.starts], True, 0)
+    assert np.isnan(race.engine.advance(1)[0].along_m)

@@ -15,11 +15,11 @@ ADDED_REWARDS: dict[str, Callable[[Rollout], np.ndarray]] = {}
 
 
 class Caution(NamedTuple):
-    """How many times each penalty counts, for crashes and near misses alike."""
+    """What a learner fears beyond what users ask for."""
 
-    collision: float = 1.0
+    collision: float = 1.0  # times that each penalty counts, for crashes and near misses alike
     off_road: float = 1.0
-    risk: Callable[[Rollout], np.ndarray] | None = None  # a further share of the off-road penalty, for each step
+    risk_m: Callable[[Rollout], np.ndarray] | None = None  # for each step, as so much distance lost
 
 
 def augmentation(rollout: Rollout, config: LearningConfig, caution: Caution) -> dict[str, np.ndarray]:
@@ -35,7 +35,7 @@ def augmentation(rollout: Rollout, config: LearningConfig, caution: Caution) -> 
         "speed": config.reward_speed * rollout.rewards,
         "collision": -caution.collision * config.reward_collision * collisions,
         "off_road": -caution.off_road * config.reward_off_road * off_road,
-        **({"risk": -config.reward_off_road * caution.risk(rollout)} if caution.risk else {}),
+        **({"risk": -config.reward_speed * caution.risk_m(rollout)} if caution.risk_m else {}),
         **{f"own_{name}": _added(name, rollout) for name in config.rewards},
     }
 

@@ -23,13 +23,14 @@ NOISE = 0.4  # of the policy's exploration; enough to meet the coach's correctio
 EPOCHS, UPDATES = 6, (20, 2_500)
 MAX_FEATURE_BYTES = 2 * 1024**3  # past that, the oldest drives are forgotten
 WARY_MPS, WARY_BEND_SHARE = 21.0, 0.75  # the most that is no risk; the share is of a bend's safe speed
+RISK_M = 10.0  # that a whole risk is worth
 HASTE_RISK, STRAYING_RISK, STRAYING_S = 0.5, 0.015, 0.5  # for twice that speed; for each m² off the middle, so soon
 
 
 class Practice(NamedTuple):
     """What a coach practises, and how."""
 
-    aim: str  # in words
+    pace: str  # in words
     steps: int
     batch_steps: int
     exploration: Sequence[float]
@@ -100,12 +101,13 @@ class Lessons:
         return rollouts
 
 
-def risk_on_a_strange_road(practice: Rollout) -> np.ndarray:
+def strange_road_risk_m(drive: Rollout) -> np.ndarray:
     """The policy reads a road that it has never seen only roughly, and its bends late. So it needs room and time."""
-    outlines = practice.vectors[1:]
+    assert drive.outlines is not None
+    outlines = drive.outlines[1:]
     haste = outlines[:, SPEED] / np.minimum(WARY_MPS, WARY_BEND_SHARE * outlines[:, SAFE_SPEED])
     straying_m = outlines[:, OFFSET] + STRAYING_S * outlines[:, DRIFT]
-    return HASTE_RISK * np.maximum(0, haste - 1) + STRAYING_RISK * straying_m**2
+    return RISK_M * (HASTE_RISK * np.maximum(0, haste - 1) + STRAYING_RISK * straying_m**2)
 
 
 def in_outline(episode: Trajectory, outlines: np.ndarray | None) -> Trajectory:

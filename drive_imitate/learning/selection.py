@@ -23,7 +23,10 @@ class Judge:
     and there is no style to keep, for then a faster drive would count as a worse one.
     """
 
-    def __init__(self, start: Start, config: LearningConfig, steps: int, ends_at_goal: bool, can_race: bool) -> None:
+    def __init__(
+        self, start: Start, config: LearningConfig, steps: int, ends_at_goal: bool, can_race: bool, caution: Caution
+    ) -> None:
+        self._caution = caution
         self._racing = can_race and config.reward_speed and not start.policy.code_size
         self._start, self._config, self._steps, self._ends_at_goal = start, config, steps, ends_at_goal
         self._places = self._places_of(start.demonstrations)
@@ -32,7 +35,7 @@ class Judge:
 
     def __call__(self, rollouts: Sequence[Rollout]) -> float:
         finished = np.mean([self._credit(each) for each in rollouts])
-        reward = np.mean([extra_reward(each, self._config, Caution()).sum() for each in rollouts]) / self._steps
+        reward = np.mean([extra_reward(each, self._config, self._caution).sum() for each in rollouts]) / self._steps
         gap = 0 if self._racing else self._gap(rollouts)
         return float(FINISHING_WEIGHT * finished + reward - gap)
 

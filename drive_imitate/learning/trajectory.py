@@ -50,7 +50,7 @@ class Rollout(Trajectory):
     outcome: str
     terminated: bool  # as against cut off at the step limit
     surroundings: np.ndarray | None = None  # (T + 1, n) in laps; see torcs_sim.surroundings
-    outlines: np.ndarray | None = None  # (T + 1, n) with a camera; see torcs_sim.outline
+    outlines: np.ndarray | None = None  # (T + 1, n) with a camera or a coach; see torcs_sim.outline
     places_m: np.ndarray | None = None  # (T + 1, 2) on the map, by which BCO times a video
 
 

@@ -86,7 +86,8 @@ class Worker:
         pictures = small_pictures(driven.seen("frame")) if exploring and isinstance(policy, PaperPolicy) else None
         motion, telemetry = motion_of(driven.seen("frame")) if job.with_motion else None, driven.telemetry()
         places_m = np.column_stack([telemetry["x_m"], telemetry["y_m"]]) if "x_m" in telemetry else None
-        exact = driven.told("surroundings"), np.stack(outliner.outlines) if outliner else None, places_m
+        outlines = np.stack(outliner.outlines) if outliner else driven.seen("outline")
+        exact = driven.told("surroundings"), outlines, places_m
         ending, last = (driven.outcome, driven.terminated), driven.infos[-1]
         rollout = Rollout(
             features, vectors, actions, job.code, rewards, *ending, *exact, pictures=pictures, motion=motion

@@ -1,5 +1,7 @@
+import contextlib
 import json
 from dataclasses import replace
+from types import SimpleNamespace
 
 import h5py
 import numpy as np
@@ -8,10 +10,13 @@ import torch
 
 import drive_imitate as di
 from drive_imitate.checkpoint import CHECKPOINT
+from drive_imitate.course import Course
 from drive_imitate.learning import cloning, coaching
 from drive_imitate.learning.coach import Coach
 from drive_imitate.learning.policy import Interface, Policy
+from drive_imitate.learning.start import discover_and_clone
 from drive_imitate.learning.trajectory import Rollout, all_steps
+from drive_imitate.learning.tuning import Tuning
 from drive_imitate.metrics import read_metrics
 from drive_imitate.scenario import Scenario
 from drive_imitate.task_settings import FAST, WARY, coach_steps_for, practice_for, require_possible_coach
@@ -88,6 +93,26 @@ def test_the_pace_is_wary_on_several_tracks_unless_another_is_asked_for():
     assert [practice_for(scenario, di.TrainConfig(pace=pace)) for scenario, pace in cases] == [FAST, WARY, WARY, FAST]
 
 
+def test_a_pace_without_a_coach_is_refused():
+    with pytest.raises(di.DriveError, match="--coach-steps is 0"):
+        require_possible_coach(LAP, di.TrainConfig(latent=0, pace="wary", coach_steps=0))
+
+
+def test_validation_at_a_wary_pace_prefers_the_slower_of_two_clean_drives(tmp_path):
+    def drive(speed_mps):
+        outlines = np.zeros((501, outline.SIZE), np.float32)
+        outlines[:, [outline.SPEED, outline.SAFE_SPEED]] = speed_mps, 50
+        seen = np.zeros((501, 0, 0, 0), np.float16), outlines[:, [outline.SPEED]], np.zeros((500, 3), np.float32)
+        return Rollout(*seen, np.zeros(0), np.full(500, speed_mps / 10), "finished", False, None, outlines)
+
+    slow, quick, config = drive(20), drive(30), di.TrainConfig(latent=0)
+    start = discover_and_clone([slow, quick], (), Interface(action_space(), [0.1] * 3, []), config, Tuning(), "cpu")
+    journal = SimpleNamespace(folder=tmp_path, run=SimpleNamespace(scenario=LAP))
+    for pace, better, worse in ("wary", slow, quick), ("fast", quick, slow):
+        with contextlib.closing(Course(start, config.with_typed(pace=pace), Tuning(), None, journal)) as course:
+            assert course._judge([better]) > course._judge([worse])
+
+
 def test_haste_and_straying_are_risks_and_heading_back_is_none():
     outlines = np.zeros((7, outline.SIZE))
     outlines[1:, [outline.SPEED, outline.SAFE_SPEED, outline.OFFSET, outline.DRIFT]] = [
@@ -98,7 +123,9 @@ def test_haste_and_straying_are_risks_and_heading_back_is_none():
         (20, 60, -3, 0),
         (20, 60, 0, 2),
     ]
-    risks = coaching.risk_on_a_strange_road(Rollout(None, outlines, np.zeros(6), None, None, "finished", False))
+    risks = coaching.strange_road_risk_m(
+        Rollout(None, None, np.zeros(6), None, None, "finished", False, None, outlines)
+    )
     assert np.sign(risks).tolist() == [0, 0, 1, 1, 1, 1]
 
 
@@ -143,5 +170,5 @@ def test_elsewhere_there_is_none_and_asking_for_one_is_refused(scenario, setting
     assert coach_steps_for(scenario, config) == 0
     require_possible_coach(scenario, config)
     for asked in {"coach_steps": 1}, {"pace": "wary"}:
-        with pytest.raises(di.DriveError, match="leave --coach-steps and --pace out"):
+        with pytest.raises(di.DriveError, match="set --coach-steps 0 and --pace auto"):
             require_possible_coach(scenario, config.with_typed(**asked))

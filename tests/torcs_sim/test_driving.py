@@ -4,6 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from recorder.loop import drive
+from tests.support import spoil_physics
 from torcs_sim import outline, sensors
 from torcs_sim.drivers import KEY_CHOICES, KeysDriver, ScriptedDriver
 from torcs_sim.engine.protocol import Start
@@ -11,6 +12,7 @@ from torcs_sim.env import TorcsEnv
 from torcs_sim.errors import DriveError
 from torcs_sim.keyboard import Keys, smooth_keys, steer_limit
 from torcs_sim.race import Race, Setup
+from torcs_sim.scr.heat import Heat, Rules
 from torcs_sim.surroundings import NEAR_CAR, NEAR_EDGE, surroundings
 from torcs_sim.tasks import DEFAULT_CAR, TASKS
 
@@ -168,12 +170,19 @@ def test_a_mirrored_outline_is_that_of_the_mirrored_race(race):
     assert 0 < len(changed) == len(np.intersect1d(changed, outline.BENDS))
 
 
+def test_physics_that_turn_to_nan_end_an_scr_race(race):
+    heat = Heat(race, Rules("g-track-1", DEFAULT_CAR), sensors.ANGLES_DEG, np.random.default_rng(0))
+    heat.advance()
+    assert not heat.over
+    spoil_physics(race)
+    heat.advance()
+    assert heat.over
+
+
 def test_physics_that_turn_to_nan_end_only_that_episode():
     with TorcsEnv("lap", traffic=1, observe="outline") as env:
         before, _ = env.reset(seed=0)
-        with pytest.raises(DriveError):  # which leaves the game as a rare standstill does
-            env.race.engine.place_cars([each._replace(speed_mps=np.inf) for each in env.race.setup.starts], True, 0)
-        assert np.isnan(env.race.engine.advance(0)[0].along_m)
+        spoil_physics(env.race)
         observation, reward, terminated, _, info = env.step(np.zeros(3))
         assert (reward, terminated, info["outcome"]) == (0, True, "stuck")
         assert np.array_equal(observation["outline"], before["outline"])

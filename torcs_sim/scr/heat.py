@@ -53,7 +53,8 @@ class Heat:
 
     @property
     def over(self) -> bool:
-        return self._rules.laps is not None and self._past_line_m >= self._rules.laps * self._race.track.length_m
+        laps, race = self._rules.laps, self._race
+        return race.has_frozen or (laps is not None and self._past_line_m >= laps * race.track.length_m)
 
     def advance(self) -> None:
         """One step under `action`."""
