@@ -111,7 +111,8 @@ class Course:
         lessons = Lessons(self._policy, self._config, self._env_steps, self._scenario.steps)
         say(f"A coach now practises on the road's outline, which needs no pictures. Its pace is {self._practice.pace}")
         coach = lessons.hire(self._drive, interface, self._practice, self._coach_steps)
-        self._planned_episodes = max(self._planned_episodes, self._batch_steps // self._scenario.for_practice.steps)
+        if self._practice.is_brief:
+            self._planned_episodes = max(self._planned_episodes, self._batch_steps // self._scenario.brief.steps)
         self._refine(coach, validate_every=None)
         say("The coach now teaches the policy")
         self._follow(lessons, validate_every=LESSONS)
@@ -160,8 +161,9 @@ class Course:
     def _drive(self, policy: Policy, codes: np.ndarray, probe_steps: int) -> list[Rollout]:
         progress = self._progress
         progress.batches += 1
-        probing = probe_steps, bool(probe_steps) and self._start.demonstrations[0].motion is not None
-        results = self._fleet.drive(policy, codes, Purpose.TRAINING, self._config.seed, progress.batches, *probing)
+        with_motion = bool(probe_steps) and self._start.demonstrations[0].motion is not None
+        manner = probe_steps, with_motion, self._practice.is_brief
+        results = self._fleet.drive(policy, codes, Purpose.TRAINING, self._config.seed, progress.batches, *manner)
         rollouts = [each.rollout for each in results]
         progress.driven_steps += (steps := sum(map(len, rollouts)))
         # Long episodes that fail early would leave the next batch tiny.

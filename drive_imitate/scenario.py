@@ -27,7 +27,7 @@ VECTOR_COLUMNS = {
     observe: tuple(name for name in TABLE_COLUMNS[table] if name not in UNUSED_SENSORS)
     for observe, table in VECTOR_TABLES.items()
 }
-PRACTICE_STEPS, PRACTICE_TRAFFIC = 320, 4
+BRIEF_STEPS, BRIEF_TRAFFIC = 320, 4
 NO_FEATURES = np.zeros((0, 0, 0), np.float16)
 Sight = Callable[[Observation], tuple[np.ndarray, np.ndarray]]
 
@@ -95,9 +95,9 @@ class Scenario:
         return self.observe == "state" or bool(self.track and self.car)
 
     @property
-    def for_practice(self) -> "Scenario":
+    def brief(self) -> "Scenario":
         """The cars' physics is most of a coach's cost, and a short episode meets only the first few."""
-        return replace(self, steps=min(self.steps, PRACTICE_STEPS), traffic=min(self.traffic, PRACTICE_TRAFFIC))
+        return replace(self, steps=min(self.steps, BRIEF_STEPS), traffic=min(self.traffic, BRIEF_TRAFFIC))
 
     def make_env(self, observe: str | None = None) -> Any:
         """`observe="both"` gives frames, wherever there is driving."""

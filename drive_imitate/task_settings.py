@@ -44,10 +44,12 @@ RACING_TUNING = Tuning(
 COACH_TUNING = replace(RACING_TUNING, policy=Coach, gae_lambda=0.8, damping=0.01)
 FAST = Practice(
     "fast",
-    steps=800_000,
+    steps=600_000,
     batch_steps=LAP_BATCH_STEPS,
     exploration=RACING_EXPLORATION,
-    tuning=replace(COACH_TUNING, cloning_share=0.02, imitation_weight=0.05, caution=Caution(8, 20)),
+    tuning=replace(COACH_TUNING, cloning_share=0.02, imitation_weight=0.05, caution=Caution(8, 14)),
+    is_brief=False,
+    shows_past_actions=False,
 )
 WARY = Practice(  # its risk tells at every step, so it learns from fewer; and its clone is too poor to hold on to
     "wary, which suits tracks that it has not seen",
@@ -62,6 +64,8 @@ WARY = Practice(  # its risk tells at every step, so it learns from fewer; and i
         imitation_weight=0.01,
         caution=Caution(8, 8, strange_road_risk_m),
     ),
+    is_brief=True,
+    shows_past_actions=True,
 )
 PAPER_REWARDS = {"turn": (1.2, 0.2), "pass": (2.0, 0.1)}  # for staying alive, and the critic's weight
 DRIVING_ACTIONS, DRIVING_SPEED = Guess((0, 0.3, 0), (0.07, 0.25, 0.06)), Guess((25,), (8,))

@@ -35,6 +35,8 @@ class Practice(NamedTuple):
     batch_steps: int
     exploration: Sequence[float]
     tuning: Tuning
+    is_brief: bool  # in short episodes, which never show cars bunching up
+    shows_past_actions: bool  # to the policy. They steady one that reads the road only roughly
 
 
 class Pupil:
@@ -61,11 +63,7 @@ class Pupil:
 
 
 class Lessons:
-    """In each, the policy drives, and then learns from the coach.
-
-    It now gets to see its last actions. A clone would copy those, but a coach's advice does not follow from them, and
-    they are all the memory that it has.
-    """
+    """In each, the policy drives, and then learns from the coach."""
 
     def __init__(self, policy: Policy, config: LearningConfig, env_steps: int, episode_steps: int) -> None:
         self.policy, self.config, self.driven_steps, self.env_steps = policy, config, 0, env_steps
@@ -75,8 +73,10 @@ class Lessons:
 
     def hire(self, drive: Drive, interface: Interface, practice: Practice, coach_steps: int) -> InfoGail:
         """The coach's trainer. Demonstrations have no outline, so the clone's own drives stand in for them."""
-        self._shown = self._drive(drive)
-        shown = [in_outline(each, each.outlines) for each in self._shown]
+        drives = self._drive(drive)
+        if practice.shows_past_actions:
+            self.policy.reveal(np.concatenate([each.vectors for each in drives]))
+        shown = [in_outline(each, each.outlines) for each in drives]
         self.env_steps = max(self.env_steps, self.driven_steps + 1)  # so that there is a lesson
         plain, tuning = Interface(interface.actions, practice.exploration, []), practice.tuning
         start = discover_and_clone(shown, (), plain, self.config, tuning, str(self.policy.log_std.device))
@@ -85,7 +85,6 @@ class Lessons:
 
     def iterate(self, drive: Drive, episodes: int) -> dict[str, float]:
         if self._is_first:
-            self.policy.reveal(np.concatenate([each.vectors for each in self._shown]))
             self._pupil.learn(self._coach)
         rollouts, self._is_first = self._drive(drive), False
         return {**how_they_went(rollouts), "lesson_loss": self._pupil.learn(self._coach)}

@@ -33,6 +33,7 @@ class Job(NamedTuple):
     episode: int
     probe_steps: int = 0  # for BCO: each draw of noise lasts so long
     with_motion: bool = False
+    is_brief: bool = False  # if a coach drives
 
 
 class Result(NamedTuple):
@@ -66,7 +67,7 @@ class Worker:
     def __init__(self, scenario: Scenario, encoder: Encoder | None, films: bool = False) -> None:
         self._env, self._eyes = scenario.make_env("both" if films else None), Eyes(scenario, encoder)
         self._scenario, self._films = scenario, films
-        self._coachs_env: Any = None
+        self._coachs_envs: dict[Scenario, Any] = {}
 
     @on_one_core()
     def drive(self, job: Job) -> Result:
@@ -76,8 +77,10 @@ class Worker:
         eyes: Sight
         env, eyes = self._env, self._eyes
         if isinstance(policy, Coach):
-            self._coachs_env = self._coachs_env or self._scenario.for_practice.make_env("outline")
-            env, eyes = self._coachs_env, outline_eyes
+            scenario = self._scenario.brief if job.is_brief else self._scenario
+            if scenario not in self._coachs_envs:
+                self._coachs_envs[scenario] = scenario.make_env("outline")
+            env, eyes = self._coachs_envs[scenario], outline_eyes
         driver = PolicyDriver(policy, eyes, job.code, rng if exploring else None, max(1, job.probe_steps))
         outliner = _Outliner(env.race) if policy.sees and isinstance(env, TorcsEnv) else None
         driven = drive(env, driver, start, outliner)
@@ -105,5 +108,5 @@ class Worker:
         )
 
     def close(self) -> None:
-        for env in filter(None, (self._env, self._coachs_env)):
+        for env in self._env, *self._coachs_envs.values():
             env.close()

@@ -84,7 +84,7 @@ def test_the_coach_is_on_by_default_in_proportion_to_the_steps():
     paper = {"preset": "paper", "networks": "small", "reward_speed": 1}
     settings = {}, {"env_steps": 4800}, {"coach_steps": 0}, paper, {"pace": "wary"}
     steps = [coach_steps_for(LAP, di.TrainConfig(latent=0, **each)) for each in settings]
-    assert steps == [800_000, 80_000, 0, 0, 240_000]
+    assert steps == [600_000, 60_000, 0, 0, 240_000]
 
 
 def test_the_pace_is_wary_on_several_tracks_unless_another_is_asked_for():
