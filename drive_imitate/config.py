@@ -80,7 +80,7 @@ class LearningConfig:
     """Steps to drive while learning, not counting validation; the task's own number if not given."""
     coach_steps: int | None = None
     """Steps that a coach practises without pictures before it teaches the policy; 0 for no coach. Only laps by the
-    camera have one, with actions, a reward for speed and --latent 0. There it is 600,000 if not given,
+    camera have one, with actions, a reward for speed and --latent 0. There it is 400,000 if not given,
     or 240,000 at a wary pace, or in proportion to --env-steps."""
     pace: Literal["auto", "fast", "wary"] = "auto"
     """What the coach practises. fast suits the tracks that it is trained on. wary keeps to the middle and to about

@@ -8,9 +8,9 @@ from gymnasium.spaces import Box
 from drive_imitate.config import LearningConfig, TrainConfig
 from drive_imitate.demonstrations import VIDEO_COLUMNS
 from drive_imitate.learning.augmentation import Caution
-from drive_imitate.learning.coach import Coach
 from drive_imitate.learning.coaching import Practice, strange_road_risk_m
 from drive_imitate.learning.policy import Guess, Interface
+from drive_imitate.learning.symmetry import SymmetricCoach
 from drive_imitate.learning.tuning import Tuning, paper_tuning
 from drive_imitate.scenario import Scenario
 from torcs_sim import any_env, surroundings
@@ -41,13 +41,13 @@ RACING_TUNING = Tuning(
     surroundings_size=surroundings.SIZE,
     validation_episodes=16,
 )
-COACH_TUNING = replace(RACING_TUNING, policy=Coach, gae_lambda=0.8, damping=0.01)
+COACH_TUNING = replace(RACING_TUNING, gae_lambda=0.8, damping=0.01)
 FAST = Practice(
     "fast",
-    steps=600_000,
+    steps=400_000,
     batch_steps=LAP_BATCH_STEPS,
     exploration=RACING_EXPLORATION,
-    tuning=replace(COACH_TUNING, cloning_share=0.02, imitation_weight=0.05, caution=Caution(8, 14)),
+    tuning=replace(COACH_TUNING, cloning_share=0.02, imitation_weight=0.05, caution=Caution(8)),
     is_brief=False,
     shows_past_actions=False,
 )
@@ -58,11 +58,12 @@ WARY = Practice(  # its risk tells at every step, so it learns from fewer; and i
     exploration=(0.03, *RACING_EXPLORATION[1:]),
     tuning=replace(
         COACH_TUNING,
+        policy=SymmetricCoach,
         discount=0.95,
         following=0.1,
         cloning_share=0.001,
         imitation_weight=0.01,
-        caution=Caution(8, 8, strange_road_risk_m),
+        caution=Caution(8, strange_road_risk_m),
     ),
     is_brief=True,
     shows_past_actions=True,

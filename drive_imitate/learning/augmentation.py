@@ -17,8 +17,7 @@ ADDED_REWARDS: dict[str, Callable[[Rollout], np.ndarray]] = {}
 class Caution(NamedTuple):
     """What a learner fears beyond what users ask for."""
 
-    collision: float = 1.0  # times that each penalty counts, for crashes and near misses alike
-    off_road: float = 1.0
+    times: float = 1.0  # that the penalties for crashes and near misses count
     risk_m: Callable[[Rollout], np.ndarray] | None = None  # for each step, as so much distance lost
 
 
@@ -33,8 +32,8 @@ def augmentation(rollout: Rollout, config: LearningConfig, caution: Caution) -> 
     return {
         "alive": np.full(len(rollout), config.reward_alive, np.float32),
         "speed": config.reward_speed * rollout.rewards,
-        "collision": -caution.collision * config.reward_collision * collisions,
-        "off_road": -caution.off_road * config.reward_off_road * off_road,
+        "collision": -caution.times * config.reward_collision * collisions,
+        "off_road": -caution.times * config.reward_off_road * off_road,
         **({"risk": -config.reward_speed * caution.risk_m(rollout)} if caution.risk_m else {}),
         **{f"own_{name}": _added(name, rollout) for name in config.rewards},
     }

@@ -153,8 +153,8 @@ class Policy(nn.Module):
 
     @staticmethod
     def from_bytes(content: bytes) -> "Policy":
-        from drive_imitate.learning.coach import Coach  # these are subclasses
         from drive_imitate.learning.paper_networks import PaperPolicy
+        from drive_imitate.learning.symmetry import SymmetricCoach  # these are subclasses
 
         state = safetensors.torch.load(content)
         vector_size, action_size, styles = (len(state[name]) for name in ("vector_mean", "action_mean", "prior"))
@@ -163,7 +163,7 @@ class Policy(nn.Module):
         else:
             code_size = state.get("paper.from_code.weight", torch.zeros(0, 0)).shape[1]
         with torch.device("meta"):
-            kind = Coach if "mirror" in state else Policy if small else PaperPolicy
+            kind = SymmetricCoach if "mirror" in state else Policy if small else PaperPolicy
             policy = kind(state["feature_mean"].shape, vector_size, action_size, styles, code_size - styles)
         policy.load_state_dict(state, assign=True)
         return policy

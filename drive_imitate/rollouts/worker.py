@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from drive_imitate.learning.coach import Coach
 from drive_imitate.learning.paper_networks import PaperPolicy
 from drive_imitate.learning.policy import Policy
 from drive_imitate.learning.trajectory import Rollout
@@ -76,7 +75,7 @@ class Worker:
         policy = _load_policy(job.policy)
         eyes: Sight
         env, eyes = self._env, self._eyes
-        if isinstance(policy, Coach):
+        if self._scenario.observe == "camera" and not policy.sees:  # it is the coach
             scenario = self._scenario.brief if job.is_brief else self._scenario
             if scenario not in self._coachs_envs:
                 self._coachs_envs[scenario] = scenario.make_env("outline")

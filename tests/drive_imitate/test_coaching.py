@@ -12,9 +12,9 @@ import drive_imitate as di
 from drive_imitate.checkpoint import CHECKPOINT
 from drive_imitate.course import Course
 from drive_imitate.learning import cloning, coaching
-from drive_imitate.learning.coach import Coach
 from drive_imitate.learning.policy import Interface, Policy
 from drive_imitate.learning.start import discover_and_clone
+from drive_imitate.learning.symmetry import SymmetricCoach
 from drive_imitate.learning.trajectory import Rollout, all_steps
 from drive_imitate.learning.tuning import Tuning
 from drive_imitate.metrics import read_metrics
@@ -84,7 +84,7 @@ def test_the_coach_is_on_by_default_in_proportion_to_the_steps():
     paper = {"preset": "paper", "networks": "small", "reward_speed": 1}
     settings = {}, {"env_steps": 4800}, {"coach_steps": 0}, paper, {"pace": "wary"}
     steps = [coach_steps_for(LAP, di.TrainConfig(latent=0, **each)) for each in settings]
-    assert steps == [600_000, 60_000, 0, 0, 240_000]
+    assert steps == [400_000, 40_000, 0, 0, 240_000]
 
 
 def test_the_pace_is_wary_on_several_tracks_unless_another_is_asked_for():
@@ -137,7 +137,7 @@ def test_a_coach_steers_the_other_way_in_the_mirror_even_after_a_journey():
         all_steps([coaching.in_outline(drive, each)], CPU) for each in (outlines, outline.mirrored(outlines))
     )
     scales = Policy.for_steps(plain, Interface(action_space(), [0.1] * 3, []))
-    coach = Policy.from_bytes(Coach.like(scales, np.zeros(0), 0).to_bytes())
+    coach = Policy.from_bytes(SymmetricCoach.like(scales, np.zeros(0), 0).to_bytes())
     assert coach(*plain[:3]).std(0).min() > 0.01
     assert torch.allclose(coach(*mirrored[:3]), coach(*plain[:3]) * torch.tensor([-1, 1, 1]), atol=1e-5)
 

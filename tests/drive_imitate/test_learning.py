@@ -180,5 +180,5 @@ def test_near_misses_cost_a_share_of_a_crash():
     near = np.array([[1, 1], [0.5, 0], [0, 1]])
     rollout = Rollout(None, None, np.zeros(2), None, np.ones(2), "finished", False, surroundings=near)
     assert extra_reward(rollout, config, Caution()) == pytest.approx([-1, -20])
-    caution = Caution(2, 3, lambda _: np.array([0.25, 1]))
-    assert extra_reward(rollout, replace(config, reward_speed=4), caution) == pytest.approx([1, -60])
+    caution = Caution(2, lambda _: np.array([0.25, 1]))
+    assert extra_reward(rollout, replace(config, reward_speed=4), caution) == pytest.approx([1, -40])

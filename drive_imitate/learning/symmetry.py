@@ -1,4 +1,4 @@
-"""The network of a coach that practises. It is never stored."""
+"""The network of a coach that practises for any track."""
 
 import numpy as np
 import torch
@@ -10,7 +10,7 @@ from torcs_sim.outline import SIZE, mirrored
 MIRROR = mirrored(np.eye(SIZE, dtype=np.float32))
 
 
-class Coach(Policy):
+class SymmetricCoach(Policy):
     """It steers the other way in a mirrored outline, so whatever it learns on one side, it knows on the other."""
 
     mirror: Tensor
