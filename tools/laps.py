@@ -20,6 +20,7 @@ STARTS, SEEDS, TABLE_STEPS, SHORT_STEPS = 60, 3, 7_500, 16_000
 TAUGHT_TRACKS = "g-track-1", "g-track-3", "e-track-1", "e-track-2", "wheel-2", "brondehach", "street-1", "forza"
 UNSEEN_TRACKS = "g-track-2", "wheel-1", "e-track-3"
 TRACK_EPISODES, UNSEEN_STARTS = 4, 20
+ENDING = "outcome", "completed", "distance_m", "overtaken", "lap_times_s"
 TABLE_ROWS = (
     {},
     {"algo": "gail"},
@@ -43,14 +44,15 @@ class Blind(KeysDriver):
 DEMONSTRATORS = {"keys": KeysDriver, "bt": partial(RobotDriver, "bt"), "blind": Blind}
 
 
-def demonstrated(name: str) -> list[dict]:
+def demonstrated(name: str, starts: int = STARTS, **settings) -> list[dict]:
     """How one of those drives each of evaluation's starts."""
 
     def work() -> list[dict]:
-        with TorcsEnv("lap", observe="sensors") as env:
-            return [each.infos[-1] for each in drives_of(env, DEMONSTRATORS[name], STARTS)]
+        with TorcsEnv("lap", observe="sensors", **settings) as env:
+            drives = drives_of(env, DEMONSTRATORS[name], starts)
+        return [{key: each.infos[-1][key] for key in ENDING} for each in drives]
 
-    return remembered(f"laps/{name}", work)
+    return remembered("-".join(map(str, [f"laps/{name}", *settings.values()])), work)
 
 
 class Laps(Experiments):
@@ -71,11 +73,10 @@ class Laps(Experiments):
         show_table(rows)
 
     def full(self) -> None:
-        self._show(self._sweep("laps", self._demos("lap", "keys"), SEEDS, 0, latent=0), "keys")
+        self._show(self._default_runs(), "keys")
 
     def three_laps(self) -> None:
-        """Of the runs that `full` has made."""
-        for run in sorted((SWEEPS / "laps").glob("*/seed-?")):
+        for run in self._default_runs():
             self._whole_laps(run, STARTS, laps=3)
 
     def table(self) -> None:
@@ -96,6 +97,13 @@ class Laps(Experiments):
         for run in self._sweep("laps-tracks", folders, SEEDS, 0, latent=0):
             for track in UNSEEN_TRACKS:
                 self._whole_laps(run, UNSEEN_STARTS, laps=1, track=track)
+        for track in UNSEEN_TRACKS:
+            endings = demonstrated("keys", UNSEEN_STARTS, laps=1, track=track)
+            times_s = [time_s for each in endings for time_s in each["lap_times_s"]]
+            print(f"keys on {track}: {len(times_s)} laps, of {np.mean(times_s):.0f} s")
+
+    def _default_runs(self) -> list[Path]:
+        return self._sweep("laps", self._demos("lap", "keys"), SEEDS, 0, latent=0)
 
     def _whole_laps(self, run: Path, starts: int, **settings) -> None:
         report = self._drives(run, starts, **settings)
