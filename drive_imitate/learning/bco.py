@@ -58,7 +58,7 @@ class Bco:
         """Each draw of noise lasts as long as a transition, or it would hardly show."""
         noise = np.interp(self.driven_steps / self.env_steps, (0, 1), NOISE) * self.policy.action_scale
         steps = min(self.env_steps - self.driven_steps, self.env_steps / ROUNDS)
-        rollouts = drive_for(drive, self.policy.with_std(noise), steps, episodes, self._rng, self._span)
+        rollouts = drive_for(drive, self.policy.with_std(noise), steps, lambda _: episodes, self._rng, self._span)
         self.driven_steps += sum(map(len, rollouts))
         return rollouts
 

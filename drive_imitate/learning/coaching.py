@@ -14,7 +14,7 @@ from drive_imitate.learning.cloning import BATCH, cloning_loss, fit
 from drive_imitate.learning.infogail import InfoGail
 from drive_imitate.learning.policy import Interface, Policy
 from drive_imitate.learning.start import discover_and_clone
-from drive_imitate.learning.trajectory import Drive, Rollout, Trajectory, all_steps, how_they_went
+from drive_imitate.learning.trajectory import Drive, Rollout, Trajectory, all_steps, drive_for, how_they_went
 from drive_imitate.learning.tuning import Tuning
 from torcs_sim.outline import DRIFT, OFFSET, SAFE_SPEED, SPEED
 
@@ -92,9 +92,7 @@ class Lessons:
     def _drive(self, drive: Drive) -> Sequence[Rollout]:
         """As many episodes at once as are sure to be needed, to keep all the workers busy."""
         steps, pupil = min(MOST_LESSON_STEPS, self.env_steps / LESSONS), self.policy.with_std(NOISE * self.policy.std)
-        rollouts: list[Rollout] = []
-        while (missing := steps - sum(map(len, rollouts))) > 0:
-            rollouts += drive(pupil, pupil.codes.draw(math.ceil(missing / self._episode_steps), self._rng), 0)
+        rollouts = drive_for(drive, pupil, steps, lambda missing: math.ceil(missing / self._episode_steps), self._rng)
         self.driven_steps += sum(map(len, rollouts))
         self._pupil.remember(rollouts)
         return rollouts

@@ -58,12 +58,17 @@ Drive = Callable[[Any, np.ndarray, int], list[Rollout]]  # explores once with ea
 
 
 def drive_for(
-    drive: Drive, policy: Any, steps: float, episodes: int, rng: np.random.Generator, probe_steps: int = 0
+    drive: Drive,
+    policy: Any,
+    steps: float,
+    episodes_for: Callable[[float], int],
+    rng: np.random.Generator,
+    probe_steps: int = 0,
 ) -> list[Rollout]:
-    """So many `episodes` at a time, until they make up the `steps`."""
+    """Until they make up the `steps`. `episodes_for` says how many to drive at once, given the steps still missing."""
     rollouts: list[Rollout] = []
-    while sum(map(len, rollouts)) < steps:
-        rollouts += drive(policy, policy.codes.draw(episodes, rng), probe_steps)
+    while (missing := steps - sum(map(len, rollouts))) > 0:
+        rollouts += drive(policy, policy.codes.draw(episodes_for(missing), rng), probe_steps)
     return rollouts
 
 
