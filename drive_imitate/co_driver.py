@@ -23,7 +23,7 @@ class CoDriver:
         self._chosen: np.ndarray | None = None  # a code chosen by key stays for later episodes
         cockpit.hud.keys = KEYS
 
-    def beside(self, driver: PolicyDriver) -> "CoDriver":
+    def beside(self, driver: PolicyDriver) -> CoDriver:
         self._driver = driver
         self.corrected: list[bool] = []
         if self._chosen is not None:

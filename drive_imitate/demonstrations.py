@@ -46,7 +46,7 @@ class Demonstrations:
     @classmethod
     def read(
         cls, paths: Sequence[Path], observe: str | None, env: str | None = None, with_actions: bool = True
-    ) -> "Demonstrations":
+    ) -> Demonstrations:
         """For training. They decide the scenario."""
         example = read_episode(paths[0], TABLES)
         observe = _choose_observation(example, observe, env)
@@ -63,7 +63,7 @@ class Demonstrations:
     @classmethod
     def of_scenario(
         cls, paths: Sequence[Path], scenario: Scenario, with_vectors: bool, with_actions: bool
-    ) -> "Demonstrations":
+    ) -> Demonstrations:
         """For a run that has been trained already."""
         episodes = _read(paths, scenario.table, with_vectors, with_actions)
         task = common_task(episodes, "take")

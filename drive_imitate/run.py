@@ -70,12 +70,12 @@ class Sources(NamedTuple):
         return paths
 
     @classmethod
-    def of(cls, paths: Sequence[Path], cache: Path) -> "Sources":
+    def of(cls, paths: Sequence[Path], cache: Path) -> Sources:
         held_out = paths[HOLD_OUT_EVERY - 1 :: HOLD_OUT_EVERY] if len(paths) >= HOLD_OUT_FROM else []
         return cls([path for path in paths if path not in held_out], held_out, cache)
 
     @classmethod
-    def from_json(cls, stored: dict[str, Any], folder: Path) -> "Sources":
+    def from_json(cls, stored: dict[str, Any], folder: Path) -> Sources:
         """Of what is still there."""
         taught, held_out = (
             [path for each in stored.get(name, ()) if (path := (folder / each).resolve()).is_file()]
@@ -108,7 +108,7 @@ class Run:
         write_whole(self.folder / DESCRIPTION, json.dumps(description, indent=2).encode())
 
     @classmethod
-    def open(cls, folder: Path | None) -> "Run":
+    def open(cls, folder: Path | None) -> Run:
         """The run in `folder`, or the newest in runs/."""
         folder = folder or _newest()
         if not (folder / DESCRIPTION).exists():

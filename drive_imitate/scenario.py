@@ -95,7 +95,7 @@ class Scenario:
         return self.observe == "state" or bool(self.track and self.car)
 
     @property
-    def brief(self) -> "Scenario":
+    def brief(self) -> Scenario:
         """The cars' physics is most of a coach's cost, and a short episode meets only the first few."""
         return replace(self, steps=min(self.steps, BRIEF_STEPS), traffic=min(self.traffic, BRIEF_TRAFFIC))
 

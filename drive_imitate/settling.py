@@ -3,7 +3,7 @@
 import json
 from dataclasses import fields
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from drive_imitate.config import PLAIN_IMITATION, WITHOUT_ACTIONS, TrainConfig, implied_by
 from drive_imitate.run import CONFIG, DESCRIPTION, UNFINISHED, Run, read_limited
@@ -13,7 +13,6 @@ from recorder.episode_file import read_episode
 from recorder.folder import find_episodes, newest_folder
 from torcs_sim.errors import DriveError, require_known
 
-Config = TypeVar("Config", bound=TrainConfig)
 NOT_INHERITED = "out", "config", "resume", "workers", "device", "ray"  # these belong to one call on one machine
 MOVABLE = (*NOT_INHERITED, "demos", "cache", "weights")
 AS_WRITTEN = "cache", "weights", "env", "backbone", "critic"  # paths, and names that users may give
@@ -28,7 +27,7 @@ def settle(config: TrainConfig) -> TrainConfig:
     return _suited_to_demonstrations(config.with_typed(resume=bool(folder and (folder / UNFINISHED).exists())))
 
 
-def with_file(config: Config) -> Config:
+def with_file[Config: TrainConfig](config: Config) -> Config:
     """What is typed comes first, then what a typed algorithm or preset implies, and then --config."""
     return config.with_defaults(**read_settings(config.config) | implied_by(config.given)) if config.config else config
 

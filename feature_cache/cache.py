@@ -51,7 +51,7 @@ class FeatureCache:
         self._loading_encoder = threading.Lock()
 
     @classmethod
-    def of(cls, config: EncoderConfig, example: Path) -> "FeatureCache":
+    def of(cls, config: EncoderConfig, example: Path) -> FeatureCache:
         """For episodes of the example's kind."""
         return cls(make_recipe(config.backbone, resolution_for(config, example), config), config.cache, config.workers)
 
@@ -80,7 +80,7 @@ class FeatureCache:
         path = self.folder / f"{frames_sha256}.npy"
         try:
             return Entry(path, np.load(path, mmap_mode="r", allow_pickle=False).shape, computed=False)
-        except (OSError, ValueError, EOFError):  # absent, or cut short by something other than us
+        except OSError, ValueError, EOFError:  # absent, or cut short by something other than us
             return None
 
     def _compute(self, frames_sha256: str, frames: np.ndarray) -> Entry:

@@ -40,7 +40,7 @@ def _first_stages(recipe: Recipe, weights: Path) -> nn.Module:
         resnet = torchvision.models.get_model(recipe.backbone)
     try:
         resnet.load_state_dict(load_file(weights), assign=True)
-    except (SafetensorError, RuntimeError):
+    except SafetensorError, RuntimeError:
         raise DriveError(
             f"{recipe.weights} is not a safetensors file of torchvision's {recipe.backbone}: "
             f"pass --weights the model.safetensors of {BACKBONES[recipe.backbone].hub_repository}"

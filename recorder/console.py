@@ -2,13 +2,11 @@
 
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import TypeVar
 
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 from rich.table import Column, Table
 
-Item = TypeVar("Item")
 _console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
 
 
@@ -29,7 +27,7 @@ def show_table(rows: Sequence[Mapping[str, str]]) -> None:
     Console(markup=False, highlight=False, emoji=False, width=width).print(table)
 
 
-def with_progress(items: Iterable[Item], description: str, total: int | None) -> Iterator[Item]:
+def with_progress[Item](items: Iterable[Item], description: str, total: int | None) -> Iterator[Item]:
     columns = *Progress.get_default_columns(), MofNCompleteColumn()
     with Progress(*columns, console=_console, transient=True, disable=not _console.is_terminal) as progress:
         yield from progress.track(items, total=total, description=description)

@@ -51,7 +51,7 @@ class TaskKind(NamedTuple):
     opponents: str = "scripted"
     quality: str = "fast"  # of the picture
 
-    def matches(self, other: "TaskKind") -> bool:
+    def matches(self, other: TaskKind) -> bool:
         """Laps are laps on any track, while a turn or a pass belongs to its place."""
         anywhere = self.mode == "lap" and self.track and other.track
         return self == other._replace(
@@ -76,7 +76,7 @@ def task_of(episode: Episode) -> TaskKind:
         robots = [f"{ROBOT}{start['robot']}" for start in setup.get("starts", []) if "robot" in start]
         rest = str(simulator), next(iter(robots), "scripted"), str(setup.get("quality", "fast"))
         return TaskKind(episode.mode, round(episode.dt_s, 6), track, car, traffic, *rest)
-    except (ValueError, TypeError, AttributeError):
+    except ValueError, TypeError, AttributeError:
         raise DriveError("its setup is not the JSON that it should be") from None
 
 

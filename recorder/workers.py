@@ -7,7 +7,7 @@ import os
 import queue
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from typing import Generic, Protocol, Self, TypeVar
+from typing import Protocol, Self
 
 from recorder.console import say
 from torcs_sim.errors import DriveError, WorkerLostError
@@ -20,16 +20,11 @@ class Closable(Protocol):
     def close(self) -> None: ...
 
 
-Worker = TypeVar("Worker", bound=Closable)
-Job = TypeVar("Job")
-Result = TypeVar("Result")
-
-
 def default_workers() -> int:
     return min(len(os.sched_getaffinity(0)), MAX_DEFAULT_WORKERS)
 
 
-class Workers(Generic[Worker]):
+class Workers[Worker: Closable]:
     """Up to `count` workers (by default, one for each core), each made when it is first needed."""
 
     def __init__(self, make: Callable[[], Worker], count: int | None = None) -> None:
@@ -39,7 +34,7 @@ class Workers(Generic[Worker]):
         self._idle: queue.SimpleQueue[Worker] = queue.SimpleQueue()
         self._closing = False
 
-    def map(self, work: Callable[[Worker, Job], Result], jobs: Iterable[Job]) -> Iterator[Result]:
+    def map[Job, Result](self, work: Callable[[Worker, Job], Result], jobs: Iterable[Job]) -> Iterator[Result]:
         """The results in the jobs' order, whichever workers did them."""
         return self._threads.map(lambda job: self._do(work, job), jobs)
 
@@ -55,7 +50,7 @@ class Workers(Generic[Worker]):
     def __exit__(self, *exception: object) -> None:
         self.close()
 
-    def _do(self, work: Callable[[Worker, Job], Result], job: Job, attempt: int = 1) -> Result:
+    def _do[Job, Result](self, work: Callable[[Worker, Job], Result], job: Job, attempt: int = 1) -> Result:
         worker = None
         try:
             try:

@@ -72,7 +72,7 @@ def is_running(pid):
 def read_proc(path):
     try:
         return path.read_text()
-    except (FileNotFoundError, ProcessLookupError):
+    except FileNotFoundError, ProcessLookupError:
         return ""
 
 

@@ -36,7 +36,7 @@ class Setup(NamedTuple):
         return json.dumps({**fields, "starts": starts, **details})
 
     @classmethod
-    def from_json(cls, text: str) -> "Setup":
+    def from_json(cls, text: str) -> Setup:
         try:
             fields = json.loads(text)
             starts = [_start_of(start) for start in fields["starts"]]

@@ -23,14 +23,14 @@ class Pairs(NamedTuple):
     codes: Tensor
 
     @classmethod
-    def of_episode(cls, states: Tensor, moves: Tensor, code: Tensor) -> "Pairs":
+    def of_episode(cls, states: Tensor, moves: Tensor, code: Tensor) -> Pairs:
         return cls(states[:-1], moves, code.expand(len(moves), -1))
 
     @property
     def inputs(self) -> Tensor:
         return torch.cat([self.states, self.moves], 1)
 
-    def sample(self, count: int) -> "Pairs":
+    def sample(self, count: int) -> Pairs:
         rows = torch.randint(len(self.states), (count,))
         return Pairs(*(column[rows] for column in self))
 

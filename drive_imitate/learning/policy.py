@@ -78,7 +78,7 @@ class Policy(nn.Module):
         self.output = nn.Linear(WIDTHS[1], len(self.action_mean))
 
     @classmethod
-    def like(cls, other: "Policy", prior: np.ndarray, continuous: int) -> Self:
+    def like(cls, other: Policy, prior: np.ndarray, continuous: int) -> Self:
         """A new policy with another's scales, and codes of its own."""
         policy = cls(other.feature_mean.shape, len(other.vector_mean), len(other.action_mean), len(prior), continuous)
         scales = dict(other.named_buffers(), log_std=other.log_std, prior=torch.tensor(prior))
@@ -126,7 +126,7 @@ class Policy(nn.Module):
     def std(self) -> Tensor:
         return self.log_std.exp()
 
-    def with_std(self, std: Tensor) -> "Policy":
+    def with_std(self, std: Tensor) -> Policy:
         """A copy on the CPU, which explores by so much."""
         other = Policy.from_bytes(self.to_bytes())
         other.log_std.data = std.detach().log().cpu()
@@ -152,7 +152,7 @@ class Policy(nn.Module):
         return tensors_to_bytes(self.state_dict())
 
     @staticmethod
-    def from_bytes(content: bytes) -> "Policy":
+    def from_bytes(content: bytes) -> Policy:
         from drive_imitate.learning.paper_networks import PaperPolicy
         from drive_imitate.learning.symmetry import SymmetricCoach  # these are subclasses
 

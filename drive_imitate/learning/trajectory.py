@@ -28,7 +28,7 @@ class Trajectory:
     def __len__(self) -> int:
         return len(self.actions)
 
-    def stretch(self, first: int, end: int) -> "Trajectory":
+    def stretch(self, first: int, end: int) -> Trajectory:
         seen = slice(first, end + 1)
         pictures = None if self.pictures is None else self.pictures[seen]
         motion = None if self.motion is None else self.motion[first:end]
@@ -87,7 +87,7 @@ class Steps(NamedTuple):
     codes: Tensor
     actions: Tensor
 
-    def every(self, stride: int) -> "Steps":
+    def every(self, stride: int) -> Steps:
         return Steps(*(column[::stride].contiguous() for column in self))
 
 

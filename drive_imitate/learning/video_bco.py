@@ -43,7 +43,7 @@ class VideoBco(Bco):
         clone(coach, shown, self.config.discovery, self._rng)
         self._pupil.remember(rollouts)
         self._pupil.learn(coach)
-        self.start.targets[:] = map(self._target, videos, outlines)
+        self.start.targets[:] = map(self._target, videos, outlines, strict=True)
         return {"video_mps": float(np.concatenate(outlines)[:, SPEED].mean())}
 
     def _target(self, video: Trajectory, outlines: np.ndarray) -> Trajectory:

@@ -21,5 +21,5 @@ class Guess(NamedTuple):
     supervised: bool = False  # so its classes are the styles themselves
 
     @classmethod
-    def by_vote(cls, steps: list[np.ndarray], supervised: bool = False) -> "Guess":
+    def by_vote(cls, steps: list[np.ndarray], supervised: bool = False) -> Guess:
         return cls(steps, [int(np.bincount(each).argmax()) for each in steps], supervised)

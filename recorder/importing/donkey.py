@@ -25,7 +25,7 @@ def read(path: Path, config: ImportConfig, notes: Notes) -> list[Maker]:
     try:
         catalogs = json.loads([line for line in _lines(path / MANIFEST) if line.strip()][4])
         files, deleted = [path / Path(name).name for name in catalogs["paths"]], set(catalogs["deleted_indexes"])
-    except (IndexError, KeyError, TypeError, ValueError):
+    except IndexError, KeyError, TypeError, ValueError:
         raise DriveError(f"{path / MANIFEST}, line 5: it does not list the catalogs: restore the file") from None
     notes.converted("Steering changed sign, to left positive; throttle below 0 became the brake")
     notes.converted("The images became 110×200 frames, less their tops")
@@ -44,7 +44,7 @@ def _read_catalog(path: Path, deleted: set[int], row_s: float | None, notes: Not
             image = PureWindowsPath(record["cam/image_array"]).name
             if not math.isfinite(sum(row)):
                 raise ValueError
-        except (KeyError, TypeError, ValueError):
+        except KeyError, TypeError, ValueError:
             notes.left_out(
                 path, [line] if text.strip() else [], "the record is cut off, or lacks its image or controls"
             )

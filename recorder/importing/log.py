@@ -53,7 +53,7 @@ class Place:
     @classmethod
     def of(
         cls, config: ImportConfig, source: str, notes: Notes, in_torcs: bool, mode: str = "lap", **details: str
-    ) -> "Place":
+    ) -> Place:
         """Data that comes from TORCS is driven on the mode's own track unless told otherwise; other data, nowhere."""
         task = TASKS[mode := config.mode or mode]
         setup: dict[str, object] = {"source": source, **details}

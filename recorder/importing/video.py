@@ -53,7 +53,7 @@ def _episode(frames: list[np.ndarray], place: Place) -> list[Episode]:
     return [Episode(place.mode, STEP_S, "imported", outcome, False, setup=place.setup, frames=np.array(frames))]
 
 
-def _frames(path: Path, start_s: float, end_s: float, crop: tuple[int, ...]) -> Generator[np.ndarray, None, None]:
+def _frames(path: Path, start_s: float, end_s: float, crop: tuple[int, ...]) -> Generator[np.ndarray]:
     """What is on the screen at each step. Frames come at any times, and each stays until the next."""
     step = 0
     for frame, until_s in _shown(path, start_s):

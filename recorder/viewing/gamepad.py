@@ -36,7 +36,7 @@ class Travel(NamedTuple):
         moved = (positions.get((self.device, self.axis), self.rest) - self.rest) / (self.full - self.rest)
         return min(1.0, max(0.0, (moved - dead_zone) / (1 - dead_zone)))
 
-    def overlaps(self, other: "Travel") -> bool:
+    def overlaps(self, other: Travel) -> bool:
         return self[:2] == other[:2] and (self.full > self.rest) == (other.full > other.rest)
 
 
@@ -59,7 +59,7 @@ class Gamepads:
         try:
             stored = json.loads(calibration_file().read_bytes())
             self._calibrations = [{name: Travel(*each[name]) for name in PROMPTS} for each in stored]
-        except (OSError, ValueError, TypeError, KeyError):  # none yet, or spoilt: a new one takes seconds
+        except OSError, ValueError, TypeError, KeyError:  # none yet, or spoilt: a new one takes seconds
             self._calibrations = []
 
     def plug_in(self, index: int) -> None:

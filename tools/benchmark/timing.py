@@ -59,6 +59,6 @@ def _resident_kb(pid: int) -> int:
         children = [
             child for task in Path(f"/proc/{pid}/task").glob("*/children") for child in task.read_text().split()
         ]
-    except (FileNotFoundError, ProcessLookupError):
+    except FileNotFoundError, ProcessLookupError:
         return 0
     return own + sum(_resident_kb(int(child)) for child in children)

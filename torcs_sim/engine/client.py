@@ -9,6 +9,7 @@ import socket
 import struct
 import subprocess
 import sys
+import tempfile
 import weakref
 from collections.abc import Sequence
 from multiprocessing.connection import Connection
@@ -23,6 +24,7 @@ from torcs_sim.install import Install
 from torcs_sim.track import Track
 
 HANG_TIMEOUT_S = 60
+MEMORY = "/dev/shm"
 THREADED_PIXELS = 100_000  # the software renderer's threads pay off only on pictures larger than this
 
 
@@ -36,9 +38,9 @@ class Engine:
         self._connection = Connection(ours.detach())
         libraries = filter(None, [str(install.lib / "lib"), os.environ.get("LD_LIBRARY_PATH")])  # olethros needs one
         environment = {**os.environ, "OPENBLAS_NUM_THREADS": "1", "LD_LIBRARY_PATH": os.pathsep.join(libraries)}
-        # Memory files have no name, so no kill can leave one behind.
-        self._log = os.fdopen(os.memfd_create("torcs-log"), "rb")
-        with theirs, os.fdopen(os.memfd_create("torcs-pixels"), "wb") as pixels:
+        # These files have no name, so no kill can leave one behind.
+        self._log = tempfile.TemporaryFile(dir=MEMORY)  # noqa: SIM115
+        with theirs, tempfile.TemporaryFile(dir=MEMORY) as pixels:
             if camera:
                 pixels.truncate(math.prod(camera.shape))
                 self._pixels = np.frombuffer(mmap.mmap(pixels.fileno(), 0), np.uint8)
@@ -97,7 +99,7 @@ class Engine:
             self.process.kill()
             self.close()
             raise WorkerLostError(f"TORCS did not answer for {HANG_TIMEOUT_S} s") from None
-        except (EOFError, OSError):
+        except EOFError, OSError:
             raise self._lost() from None
         except KeyboardInterrupt:
             self.close()  # the reply would be taken for the next request's

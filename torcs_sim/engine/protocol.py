@@ -25,7 +25,7 @@ class Camera(NamedTuple):
     def shape(self) -> tuple[int, int, int]:
         return self.height - self.cut_rows, self.width, 3
 
-    def scaled(self, scale: float) -> "Camera":
+    def scaled(self, scale: float) -> Camera:
         width, height, cut_rows = (round(scale * size) for size in self[:3])
         return self._replace(width=width, height=height, cut_rows=cut_rows)
 

@@ -34,7 +34,7 @@ class Action(NamedTuple):
     meta: float = 0  # 1 asks for a restart
 
     @classmethod
-    def of(cls, groups: Groups) -> "Action":
+    def of(cls, groups: Groups) -> Action:
         asked = cls(**{name: values[0] for name, values in groups.items() if name in cls._fields and values})
         steer, accel, brake, clutch, gear = np.clip(asked[:5], (-1, 0, 0, 0, -1), (1, 1, 1, 1, 6)).tolist()
         focus = int(asked.focus) if abs(asked.focus) <= 90 else NO_FOCUS
