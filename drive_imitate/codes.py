@@ -21,7 +21,7 @@ def parse_code(text: str, space: CodeSpace) -> np.ndarray:
                 return space.of(int(style or 0), numbers)
             weights = np.array(style.split(","), np.float32)
             if len(weights) == space.discrete and (weights >= 0).all() and abs(weights.sum() - 1) < 0.02:
-                return np.append(weights, numbers)
+                return np.hstack([weights, numbers])
     parts = []
     if space.discrete:
         parts.append(f"a number from 0 to {space.discrete - 1}, or {count(space.discrete, 'weight')} that add up to 1")

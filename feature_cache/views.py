@@ -32,7 +32,7 @@ def mixing(resolution: str) -> tuple[np.ndarray, np.ndarray]:
 def _mixing(resolution: str, size: int, wanted: int, horizon: tuple[float, float, float]) -> np.ndarray:
     pixels, (middle, reach, gain) = np.arange(size), horizon
     density = 1 + (resolution == "horizon") * gain * np.exp(-(((pixels - middle) / reach) ** 2) / 2)
-    edges = wanted * np.append(0, density.cumsum()) / density.sum()
+    edges = wanted * np.cumulative_sum(density, include_initial=True) / density.sum()
     shares = np.diff((edges - np.arange(wanted)[:, None]).clip(0, 1))
     if resolution == "soft":
         shares = shares @ np.exp(-(((pixels - pixels[:, None]) / BLUR_PIXELS) ** 2) / 2)

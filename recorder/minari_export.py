@@ -68,7 +68,7 @@ def _steps(episode: Episode) -> dict:
     """The reward is the metres gained, or 0 if those are unknown."""
     assert episode.actions
     last = np.arange(episode.steps) == episode.steps - 1
-    corrected = {} if episode.corrected is None else {"corrected": np.append(False, episode.corrected)}
+    corrected = {} if episode.corrected is None else {"corrected": np.hstack([False, episode.corrected])}
     return {
         "observations": _observations(episode),
         "actions": episode.actions.values,

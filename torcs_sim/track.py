@@ -52,7 +52,7 @@ class Track:
         return math.remainder(to_m - from_m, self.length_m)
 
     def _locate(self, along_m: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
-        wrapped_m = np.mod(along_m, self.length_m)
+        wrapped_m = np.asarray(along_m) % self.length_m
         index = self._start_m.searchsorted(wrapped_m, "right") - 1
         return index, wrapped_m - self._start_m[index]
 

@@ -14,7 +14,7 @@ ROUNDS, UPDATES = 2, 25
 
 def gae(rewards: np.ndarray, values: np.ndarray, terminated: bool, discount: float, lam: float) -> np.ndarray:
     """One episode's advantages, from T rewards and T + 1 values. A crash is worth 0; a step limit is bootstrapped."""
-    next_values = np.append(values[1:-1], 0 if terminated else values[-1])
+    next_values = np.hstack([values[1:-1], 0 if terminated else values[-1]])
     surprises = rewards + discount * next_values - values[:-1]
     return scipy.signal.lfilter([1], [1, -discount * lam], surprises[::-1])[::-1].astype(np.float32)
 

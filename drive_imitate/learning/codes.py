@@ -20,7 +20,7 @@ class CodeSpace(NamedTuple):
         return self.discrete + self.continuous
 
     def of(self, style: int, numbers: np.ndarray) -> np.ndarray:
-        return np.append(self._one_hots[style], numbers).astype(np.float32)
+        return np.hstack([self._one_hots[style], numbers]).astype(np.float32)
 
     def draw(self, count: int, rng: np.random.Generator) -> np.ndarray:
         """A fair draw from the prior, spread as evenly over it as `count` codes can be."""

@@ -62,4 +62,4 @@ class Summary:
     def prominence(self) -> np.ndarray:
         """How much each column varied before whitening, relative to the others."""
         spreads = 1 / self.axes.norm(dim=0)
-        return np.append((spreads / spreads.square().mean().sqrt()).cpu(), np.ones(self.size - len(spreads)))
+        return np.hstack([(spreads / spreads.square().mean().sqrt()).cpu(), np.ones(self.size - len(spreads))])

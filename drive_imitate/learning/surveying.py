@@ -100,7 +100,7 @@ class Surveyor:
         gains_m = (moves_m * functional.normalize(headings[1:] + headings[:-1])).sum(1).cpu().numpy()
         is_leap = (moves_m.norm(dim=1) > REACH_M).cpu().numpy()  # one of the two places was mistaken
         gains_m[is_leap] = median_filter(gains_m.clip(0, MOST_MPS * STEP_S), USUAL_STEPS)[is_leap]
-        return _slopes(np.append(0, gains_m.cumsum()), confidence.cpu().numpy()).clip(0, MOST_MPS)
+        return _slopes(np.cumulative_sum(gains_m, include_initial=True), confidence.cpu().numpy()).clip(0, MOST_MPS)
 
 
 class _Reader(Learner):

@@ -72,7 +72,7 @@ def _makers(path: Path, place: Place, frames: int, notes: Notes) -> Iterator[Mak
 def _episode(images: np.ndarray, auxs: np.ndarray, actions: np.ndarray, place: Place, whole: bool) -> list[Episode]:
     damage, velocity_kmh, before_last, last = np.split(auxs.astype(np.float32), [1, 4, 7], 1)
     aux = np.hstack([velocity_kmh * SCALE / 3.6, last, before_last, damage * SCALE])
-    distance_m = np.append(0, np.cumsum(aux[:-1, 0])) * STEP_S
+    distance_m = np.hstack([0, np.cumsum(aux[:-1, 0])]) * STEP_S
     episode = Episode(
         place.mode,
         STEP_S,

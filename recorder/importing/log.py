@@ -133,7 +133,7 @@ def _assemble(log: Log, rows: np.ndarray, frames: Sequence[np.ndarray | None], p
     telemetry, aux = {}, {}
     if log.speeds_mps is not None:
         aux["velocity_x"] = telemetry["speed_mps"] = speeds_mps = log.speeds_mps[rows]
-        telemetry["distance_m"] = np.append(0, np.cumsum(speeds_mps[1:] + speeds_mps[:-1])) * STEP_S / 2
+        telemetry["distance_m"] = np.hstack([0, np.cumsum(speeds_mps[1:] + speeds_mps[:-1])]) * STEP_S / 2
     earlier = np.pad(actions, ((2, 0), (0, 0)))
     aux |= dict(zip(PAST_ACTION_UNITS, np.hstack([earlier[1:], earlier[:-1]]).T, strict=True))
     return Episode(
