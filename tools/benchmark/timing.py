@@ -2,10 +2,10 @@
 
 import contextlib
 import os
-import select
 import statistics
 import subprocess
 import sys
+import threading
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -44,11 +44,10 @@ def run_command(words: str, folder: Path) -> tuple[float, float]:
     with subprocess.Popen(
         [Path(sys.executable).with_name(program), *arguments], cwd=folder, stdout=subprocess.DEVNULL
     ) as process:
-        done = select.poll()
-        done.register(descriptor := os.pidfd_open(process.pid))
-        while not done.poll(250):
+        (waiter := threading.Thread(target=process.wait)).start()  # a wait with a timeout polls, and notices late
+        while waiter.is_alive():
             peak_kb = max(peak_kb, _resident_kb(process.pid))
-        os.close(descriptor)
+            waiter.join(0.25)
     assert process.returncode == 0, words
     return time.perf_counter() - began, peak_kb * 1024 / 1e9
 
