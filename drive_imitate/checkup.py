@@ -3,11 +3,16 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
+import numpy as np
+
 from drive_imitate.config import DoctorConfig
 from feature_cache.recipe import BACKBONES, cached_weights
 from torcs_sim.env import TorcsEnv
 from torcs_sim.errors import DriveError
 from torcs_sim.install import VERSION, find_torcs
+
+TRACK = "g-track-1"  # one of those that load only with the game's own XML parser
+STEPS, LEAST_DISTANCE_M = 10, 5
 
 
 class Finding(NamedTuple):
@@ -40,10 +45,14 @@ def doctor(config: DoctorConfig) -> list[Finding]:
 
 def _game() -> str:
     install = find_torcs()
-    with TorcsEnv("turn", observe="sensors") as env:
+    with TorcsEnv("lap", TRACK, traffic=0, observe="sensors") as env:
         env.reset(seed=0)  # which checks the structures' layout
+        for _ in range(STEPS):
+            info = env.step(np.array([0, 0.5, 0], np.float32))[-1]
+    if not (distance_m := info["distance_m"]) > LEAST_DISTANCE_M:
+        raise DriveError(f"a car drove only {distance_m:.1f} m on {TRACK}: reinstall the stock torcs package")
     contents = f"{len(install.tracks)} tracks, {len(install.cars)} cars and {len(install.robots)} robots"
-    return f"{VERSION} in {install.lib}, with {contents}"
+    return f"{VERSION} in {install.lib}, with {contents}; drove {distance_m:.0f} m on {TRACK}"
 
 
 def _pictures() -> str:

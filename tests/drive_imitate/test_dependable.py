@@ -56,7 +56,8 @@ def test_a_runs_own_config_trains_it_again(circles, tmp_path):
 
 
 def test_doctor_finds_the_game_or_gives_the_fix(tmp_path):
-    assert "38 tracks" in succeed("drive-imitate doctor", tmp_path).stdout
+    found = succeed("drive-imitate doctor", tmp_path, LD_PRELOAD="libexpat.so.1").stdout
+    assert "38 tracks" in found and " m on g-track-1" in found
     without = run("drive-imitate doctor", tmp_path, TORCS_LIB_DIR=tmp_path)
     assert (without.returncode, without.stdout.count("apt-get install torcs")) == (1, 2)
 

@@ -10,6 +10,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from torcs_sim.engine.client import game_environment
 from torcs_sim.engine.view import View
 from torcs_sim.engine.world import World
 from torcs_sim.env import ROAD_CAMERA
@@ -28,9 +29,8 @@ class Bare:
             race.advance(action.tolist())
         race.close()
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
-        self._process = subprocess.Popen(
-            [sys.executable, "-m", __name__], env={**os.environ, "LP_NUM_THREADS": "0"}, text=True, **pipes
-        )
+        environment = game_environment(race.install) | {"LP_NUM_THREADS": "0"}
+        self._process = subprocess.Popen([sys.executable, "-m", __name__], env=environment, text=True, **pipes)
         print(json.dumps([setup, commands]), file=self._process.stdin, flush=True)
 
     def step_s(self, draw: bool) -> float:

@@ -36,8 +36,7 @@ class Engine:
         ours, theirs = socket.socketpair()
         ours.setsockopt(socket.SOL_SOCKET, socket.SO_RCVTIMEO, struct.pack("ll", HANG_TIMEOUT_S, 0))
         self._connection = Connection(ours.detach())
-        libraries = filter(None, [str(install.lib / "lib"), os.environ.get("LD_LIBRARY_PATH")])  # olethros needs one
-        environment = {**os.environ, "OPENBLAS_NUM_THREADS": "1", "LD_LIBRARY_PATH": os.pathsep.join(libraries)}
+        environment = game_environment(install)
         # These files have no name, so no kill can leave one behind.
         self._log = tempfile.TemporaryFile(dir=MEMORY)  # noqa: SIM115
         with theirs, tempfile.TemporaryFile(dir=MEMORY) as pixels:
@@ -117,6 +116,18 @@ class Engine:
         self.close()
         cause = signal.strsignal(-status) if status < 0 else f"exit status {status}: {last_words}"
         return WorkerLostError(f"TORCS died ({cause})")
+
+
+def game_environment(install: Install) -> dict[str, str]:
+    """The variables for a process that holds a `World`.
+
+    The game's libtxml is an old expat under the same symbols, and half the tracks crash with the system's, which some
+    Pythons link. Only preloading comes before those: RTLD_DEEPBIND does not, since libtgf does not name libtxml.
+    The price is that Python's own XML parsers must not be used in that process.
+    """
+    ahead = {"LD_PRELOAD": "libtxml.so", "LD_LIBRARY_PATH": str(install.lib / "lib")}
+    joined = {name: os.pathsep.join(filter(None, [ours, os.environ.get(name)])) for name, ours in ahead.items()}
+    return {**os.environ, **joined, "OPENBLAS_NUM_THREADS": "1"}
 
 
 def _end(process: subprocess.Popen[bytes], connection: Connection, log: IO[bytes]) -> None:

@@ -28,12 +28,23 @@ class Robots:
         if name not in self._modules:  # not loaded globally, since the robots share class names
             self._modules[name] = (structs.ModuleInfo * structs.SLOTS)()
             ctypes.CDLL(str(self._install.lib / f"drivers/{name}/{name}.so"))[name](self._modules[name])
-        car.module, car.slot = name.encode(), self._install.robots[name][car.model.decode()]
+        car.module, car.slot = name.encode(), self._slot(name, car.model)
         robot, set_up = structs.Robot(), c_void_p()
         next(each for each in self._modules[name] if each.slot == car.slot).init(car.slot, byref(robot))
         robot.new_track(car.slot, byref(track), car.params, byref(set_up), byref(self._situation))
         self._seated[car.index] = robot
         return set_up.value
+
+    def _slot(self, name: str, model: bytes) -> int:
+        """As in `Install.robots`, but through the game's XML parser, the only one that works in this process."""
+        params = self._physics.read_params(bytes(self._install.data / f"drivers/{name}/{name}.xml"), 1)
+        slots = [
+            each.slot
+            for each in self._modules[name]
+            if self._physics.get_text(params, b"Robots/index/%d" % each.slot, b"car name", b"") == model
+        ]
+        self._physics.release_params(params)
+        return slots[0]
 
     def is_seated(self, car: Any) -> bool:
         return car.index in self._seated

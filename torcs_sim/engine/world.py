@@ -1,4 +1,7 @@
-"""The game's track and physics. Their state is global, so a process holds one `World`."""
+"""The game's track and physics. Their state is global, so a process holds one `World`.
+
+Start that process with `game_environment`.
+"""
 
 import bisect
 import ctypes
