@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Install what is missing: Debian's packages, then this project with the extras named into .venv.
+# Install what is missing: Debian's packages, Python, then this project with the extras named into .venv.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 extra=$1
@@ -21,9 +21,9 @@ if [ ${#missing[@]} -gt 0 ]; then
   "${as_root[@]}" apt-get install --yes --no-install-recommends "${missing[@]}"
 fi
 
+tools/make_venv.sh
 installed=.venv/.installed-$extra
 if [ ! "$installed" -nt pyproject.toml ]; then
-  [ -x .venv/bin/pip ] || python3 -m venv .venv
   .venv/bin/pip install --editable ".[$extra]"
   touch "$installed"
 fi
