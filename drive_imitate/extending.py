@@ -37,7 +37,10 @@ def add_backbone(name: str, module: torch.nn.Module) -> None:
     if (features := frozen(pictures)).ndim != 4:
         raise DriveError(f"{name} gives {tuple(features.shape)}, not (N, C, h, w): cut it before its pooling")
     weights = hashlib.sha256(tensors_to_bytes({key: each.clone() for key, each in frozen.state_dict().items()}))
-    graph = hashlib.sha256(to_onnx(frozen, {"pictures": pictures}, "features", batched=False))
+    try:
+        graph = hashlib.sha256(to_onnx(frozen, {"pictures": pictures}, "features", batched=False))
+    except torch.onnx.OnnxExporterError as error:
+        raise DriveError(f"{name} cannot be exported to ONNX: its forward must not branch on pixels") from error
     _add("backbone", BACKBONES, name, OwnBackbone(frozen, weights.hexdigest(), graph.hexdigest()))
 
 

@@ -84,7 +84,7 @@ class FeatureCache:
             return None
 
     def _compute(self, frames_sha256: str, frames: np.ndarray) -> Entry:
-        with self._loading_encoder:  # it imports torch, which a fully cached run never needs
+        with self._loading_encoder:  # it may export the model, which a fully cached run never needs
             from feature_cache.encoder import load_encoder
 
             encode = load_encoder(self.recipe)

@@ -1,13 +1,18 @@
 """Frames to features. The cache and the live policy call the same encoder, one frame at a time."""
 
+import contextlib
 import functools
+import hashlib
+import os
 from collections.abc import Callable
+from pathlib import Path
 
 import numpy as np
 import onnxruntime
 
 from feature_cache.recipe import Recipe
 from feature_cache.views import resize
+from recorder.files import write_whole
 
 Encoder = Callable[[np.ndarray], np.ndarray]  # an RGB frame to float16 (rows, columns, channels); thread-safe
 
@@ -28,9 +33,27 @@ class CpuEncoder:
 
 @functools.cache
 def load_encoder(recipe: Recipe) -> Encoder:
-    from feature_cache.batching import BatchingEncoder
-    from feature_cache.export import export_onnx
-
     if recipe.device == "cuda":
+        from feature_cache.batching import BatchingEncoder
+
         return BatchingEncoder(recipe)
-    return CpuEncoder(export_onnx(recipe), recipe.resolution)
+    return CpuEncoder(_exported(recipe), recipe.resolution)
+
+
+def _exported(recipe: Recipe) -> bytes:
+    """Exporting takes seconds, so each model is kept in the user's cache, after a line with its SHA-256."""
+    path = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "drive-imitate", "encoders", recipe.key)
+    with contextlib.suppress(OSError):
+        checksum, _, model = path.read_bytes().partition(b"\n")
+        if checksum == _checksum(model):
+            return model
+    from feature_cache.export import export_onnx  # which imports torch
+
+    model = export_onnx(recipe)
+    with contextlib.suppress(OSError):  # a cache that cannot be written only costs the next command those seconds
+        write_whole(path, _checksum(model) + b"\n" + model)
+    return model
+
+
+def _checksum(model: bytes) -> bytes:
+    return hashlib.sha256(model).hexdigest().encode()

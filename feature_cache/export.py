@@ -1,15 +1,13 @@
 """The frozen ResNet as an ONNX model, in fp32 or int8."""
 
-import io
 import tempfile
-import warnings
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any
 
 import cv2
 import numpy as np
 import torch
+from onnx_ir.passes.common import ClearMetadataAndDocStringPass
 from onnxruntime import quantization
 
 from feature_cache.recipe import CALIBRATION, INPUT_SIZES, Recipe
@@ -38,11 +36,20 @@ def export_onnx(recipe: Recipe) -> bytes:
 
 def to_onnx(module: torch.nn.Module, examples: Mapping[str, torch.Tensor], output: str, batched: bool) -> bytes:
     """`batched` leaves the first dimension free."""
-    model, free = io.BytesIO(), {name: {0: "batch"} for name in (*examples, output) if batched}
-    names: dict[str, Any] = {"input_names": list(examples), "output_names": [output], "dynamic_axes": free}
-    with warnings.catch_warnings(action="ignore"):
-        torch.onnx.export(module, tuple(examples.values()), model, dynamo=False, **names)  # type: ignore[arg-type]
-    return model.getvalue()
+    inputs, free, batch = tuple(examples.values()), torch.export.ShapesCollection(), torch.export.Dim("batch")
+    for example in inputs:
+        free[example] = {0: batch} if batched else {}
+    program = torch.onnx.export(
+        module.eval(),
+        inputs,
+        input_names=list(examples),
+        output_names=[output],
+        dynamic_shapes=free.dynamic_shapes(module, inputs),
+        verbose=False,
+    )
+    assert program
+    ClearMetadataAndDocStringPass()(program.model)  # stack traces, with the paths of the machine that exports
+    return program.model_proto.SerializeToString()
 
 
 def _quantise(model: bytes, resolution: str) -> bytes:

@@ -31,6 +31,7 @@ WEIGHTS_FILE = "model.safetensors"
 INPUT_SIZES = {**dict.fromkeys(("half", "horizon", "soft"), (55, 100)), "full": (110, 200)}
 IMAGENET_MEAN, IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 CALIBRATION = Path(__file__).with_name("calibration.jpg")
+RUNTIMES = {"cuda": ("torch",), "cpu": ("torch", "onnxscript", "onnxruntime")}  # all that export or run the model
 INT8_CPU_FLAGS = {"avx512_vnni", "avx_vnni", "asimddp"}
 
 
@@ -73,14 +74,13 @@ def make_recipe(backbone: str, resolution: str, machine: MachineConfig) -> Recip
         weights_sha256, layers = _sha256(weights), f"{chosen.stages} stages"
     else:
         raise DriveError(f"there is no weights file {weights}: correct --weights, or leave it out to download them")
-    runtime = "torch" if device == "cuda" else "onnxruntime"
     return Recipe(
         backbone=backbone,
         resolution=resolution,
         weights_sha256=weights_sha256,
         precision=precision,
         device=device,
-        runtime=f"{runtime} {version(runtime)}",
+        runtime=", ".join(f"{library} {version(library)}" for library in RUNTIMES[device]),
         preprocessing=(
             f"RGB, area-resized to {INPUT_SIZES[resolution]}, mean {IMAGENET_MEAN}, std {IMAGENET_STD}; "
             f"{layers}; float16, channels last"

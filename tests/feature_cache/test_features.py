@@ -1,3 +1,4 @@
+import hashlib
 import socket
 import subprocess
 import sys
@@ -17,7 +18,7 @@ from feature_cache.config import MachineConfig
 from feature_cache.encoder import load_encoder
 from feature_cache.recipe import make_recipe
 from recorder.folder import DemoFolder, episodes_in
-from tests.support import noise_episode, refusal
+from tests.support import environment, noise_episode, refusal
 from torcs_sim.errors import DriveError
 
 
@@ -119,6 +120,33 @@ def test_a_cached_run_needs_no_torch_and_usage_reports_are_off(extract, tmp_path
         "print('torch' in sys.modules, os.environ['ORT_DISABLE_TELEMETRY'], os.environ['HF_HUB_DISABLE_TELEMETRY'])"
     )
     assert subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, text=True) == "False 1 1\n"
+
+
+def test_an_exported_model_is_kept_and_is_the_same_in_every_process(tmp_path):
+    script = (
+        "import hashlib, sys; from feature_cache import config, encoder, recipe;"
+        "chosen = recipe.make_recipe('resnet18', 'half', config.MachineConfig(device='cpu', precision='int8'));"
+        "print(hashlib.sha256(encoder.load_encoder(chosen).model).hexdigest(), 'torch' in sys.modules)"
+    )
+
+    def load(cache):
+        variables = environment(XDG_CACHE_HOME=cache)
+        return subprocess.check_output([sys.executable, "-c", script], env=variables, stderr=subprocess.STDOUT).decode()
+
+    model = hashlib.sha256(load_encoder(recipe(precision="int8")).model).hexdigest()
+    assert (load(tmp_path), load(tmp_path)) == (f"{model} True\n", f"{model} False\n")
+
+
+def test_a_damaged_or_unwritable_model_cache_changes_nothing(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    load = load_encoder.__wrapped__
+    model = load(recipe()).model
+    (kept,) = tmp_path.glob("drive-imitate/encoders/*")
+    whole = kept.read_bytes()
+    kept.write_bytes(whole[:9000] + b"damage" + whole[9006:])
+    assert (load(recipe()).model, kept.read_bytes()) == (model, whole)
+    monkeypatch.setenv("XDG_CACHE_HOME", str(kept))
+    assert load(recipe()).model == model
 
 
 def test_the_wrong_weights_are_refused(extract, tmp_path):
