@@ -1,5 +1,6 @@
 import os
 import signal
+from pathlib import Path
 
 import hypothesis
 import pytest
@@ -12,7 +13,23 @@ os.environ["OMP_NUM_THREADS"] = "1"  # tests run side by side, where torch's spi
 hypothesis.settings.register_profile("quick", derandomize=True, deadline=None, max_examples=30, database=None)
 hypothesis.settings.load_profile("quick")
 
+# Our own warnings are errors in commands too. Unlike pyproject.toml's filter, this variable takes no patterns.
+ROOT, PACKAGES = Path(__file__).parents[1], ("torcs_sim", "recorder", "feature_cache", "drive_imitate")
+MODULES = [path.relative_to(ROOT).with_suffix("") for each in PACKAGES for path in (ROOT / each).rglob("*.py")]
+os.environ["PYTHONWARNINGS"] = ",".join(f"error:::{'.'.join(each.parts)}".removesuffix(".__init__") for each in MODULES)
+
 signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it, as would its children
+
+
+@pytest.fixture(scope="session", autouse=True)
+def own_cache(tmp_path_factory):
+    """Encoders are exported by the code under test. The weights stay where they are."""
+    from huggingface_hub.constants import HF_HOME
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("HF_HOME", HF_HOME)
+        patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
+        yield
 
 
 @pytest.fixture(autouse=True)
