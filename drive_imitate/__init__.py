@@ -40,7 +40,7 @@ _HOMES = {
     **dict.fromkeys(("add_task", "add_driver", "add_backbone", "add_reward", "add_critic"), "drive_imitate.extending"),
     "Task": "torcs_sim.tasks",
     "Start": "torcs_sim.engine.protocol",
-    "Critic": "drive_imitate.learning.critic",
+    "Critic": "drive_imitate.models.critic",
     "DriveError": "torcs_sim.errors",
 }
 __all__ = list(_HOMES)

@@ -4,7 +4,7 @@ import contextlib
 
 import numpy as np
 
-from drive_imitate.learning.codes import CodeSpace
+from drive_imitate.models.codes import CodeSpace
 from recorder.console import count
 from torcs_sim.errors import DriveError
 

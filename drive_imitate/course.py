@@ -7,19 +7,19 @@ import numpy as np
 
 from drive_imitate.checkpoint import load_checkpoint, save_checkpoint
 from drive_imitate.config import LearningConfig
+from drive_imitate.data.trajectory import Rollout
+from drive_imitate.driving.rewards import Caution
 from drive_imitate.journal import Journal
-from drive_imitate.learning.augmentation import Caution
 from drive_imitate.learning.bco import Bco
 from drive_imitate.learning.coaching import LESSONS, Lessons
-from drive_imitate.learning.experience import DivergedError
 from drive_imitate.learning.infogail import InfoGail
-from drive_imitate.learning.policy import Interface, Policy
 from drive_imitate.learning.selection import Judge, pace_gap
 from drive_imitate.learning.start import Start
-from drive_imitate.learning.trajectory import Rollout
 from drive_imitate.learning.tuning import Tuning
 from drive_imitate.learning.video_bco import VideoBco
 from drive_imitate.metrics import Metrics
+from drive_imitate.models.learner import DivergedError
+from drive_imitate.models.policy import Interface, Policy
 from drive_imitate.rollouts.fleet import Fleet
 from drive_imitate.task_settings import batch_steps_for, coach_steps_for, env_steps_for, practice_for
 from recorder.console import say

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from drive_imitate.learning.trajectory import Trajectory
+from drive_imitate.data.trajectory import Trajectory
 from drive_imitate.motion import motion_of
 from drive_imitate.scenario import NO_FEATURES, VECTOR_COLUMNS, VECTOR_TABLES, Scenario, small_pictures
 from feature_cache.cache import FeatureCache

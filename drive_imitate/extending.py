@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 import torch
 
-from drive_imitate.learning.augmentation import ADDED_REWARDS
-from drive_imitate.learning.critic import CRITICS, Critic
-from drive_imitate.learning.policy import tensors_to_bytes
-from drive_imitate.learning.trajectory import Rollout
+from drive_imitate.data.trajectory import Rollout
+from drive_imitate.driving.rewards import ADDED_REWARDS
+from drive_imitate.models.critic import CRITICS, Critic
+from drive_imitate.models.policy import tensors_to_bytes
 from feature_cache.export import to_onnx
 from feature_cache.recipe import BACKBONES, INPUT_SIZES, OwnBackbone
 from recorder.loop import Driver

@@ -10,10 +10,10 @@ import numpy as np
 
 from drive_imitate.checkpoint import CHECKPOINT
 from drive_imitate.config import TrainConfig
+from drive_imitate.data.trajectory import Trajectory
 from drive_imitate.demonstrations import Demonstrations, sha256_of
 from drive_imitate.learning.labeller import Labeller
-from drive_imitate.learning.policy import Policy
-from drive_imitate.learning.trajectory import Trajectory
+from drive_imitate.models.policy import Policy
 from drive_imitate.report import Report
 from drive_imitate.run import CONFIG, POLICY, UNFINISHED, Run, Sources, new_run_folder
 from feature_cache.recipe import Recipe

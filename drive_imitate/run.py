@@ -14,11 +14,11 @@ import numpy as np
 from safetensors import SafetensorError
 
 from drive_imitate.config import DriveConfig
+from drive_imitate.data.trajectory import Trajectory
 from drive_imitate.demonstrations import Demonstrations
 from drive_imitate.learning.labeller import Labeller
-from drive_imitate.learning.paper_networks import PaperPolicy
-from drive_imitate.learning.policy import Policy
-from drive_imitate.learning.trajectory import Trajectory
+from drive_imitate.models.paper_networks import PaperPolicy
+from drive_imitate.models.policy import Policy
 from drive_imitate.scenario import Scenario
 from feature_cache.cache import FeatureCache
 from feature_cache.config import EncoderConfig, MachineConfig

@@ -7,7 +7,7 @@ from typing import Any
 import cv2
 import numpy as np
 
-from drive_imitate.learning.trajectory import PICTURE_SHAPE
+from drive_imitate.data.trajectory import PICTURE_SHAPE
 from feature_cache.encoder import Encoder
 from recorder.console import count
 from recorder.folder import TaskKind

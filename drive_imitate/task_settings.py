@@ -7,11 +7,11 @@ from gymnasium.spaces import Box
 
 from drive_imitate.config import LearningConfig, TrainConfig
 from drive_imitate.demonstrations import VIDEO_COLUMNS
-from drive_imitate.learning.augmentation import Caution
+from drive_imitate.driving.rewards import Caution
 from drive_imitate.learning.coaching import Practice, strange_road_risk_m
-from drive_imitate.learning.policy import Guess, Interface
-from drive_imitate.learning.symmetry import SymmetricCoach
 from drive_imitate.learning.tuning import Tuning, paper_tuning
+from drive_imitate.models.policy import Guess, Interface
+from drive_imitate.models.symmetry import SymmetricCoach
 from drive_imitate.scenario import Scenario
 from torcs_sim import any_env, surroundings
 from torcs_sim.env import PAST_ACTION_UNITS, action_space

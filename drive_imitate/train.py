@@ -9,11 +9,11 @@ import torch
 from drive_imitate.config import TrainConfig
 from drive_imitate.course import Course
 from drive_imitate.demonstrations import Demonstrations, sha256_of, usable_stretches
+from drive_imitate.driving.rewards import ADDED_REWARDS
 from drive_imitate.journal import Journal
-from drive_imitate.learning.augmentation import ADDED_REWARDS
-from drive_imitate.learning.critic import CRITICS
-from drive_imitate.learning.policy import Policy
 from drive_imitate.learning.start import Start, discover_and_clone
+from drive_imitate.models.critic import CRITICS
+from drive_imitate.models.policy import Policy
 from drive_imitate.report import REPORT
 from drive_imitate.rollouts.fleet import Fleet
 from drive_imitate.run import DESCRIPTION, RUNS, Run, Sources, is_finished, require_unused

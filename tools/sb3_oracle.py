@@ -9,9 +9,9 @@ from sb3_contrib import TRPO
 from stable_baselines3.common.distributions import DiagGaussianDistribution
 from stable_baselines3.common.logger import Logger
 
-from drive_imitate.learning import trpo
-from drive_imitate.learning.policy import Policy
-from drive_imitate.learning.trajectory import Steps
+from drive_imitate.algorithms import trpo
+from drive_imitate.data.trajectory import Steps
+from drive_imitate.models.policy import Policy
 
 
 class _Spaces(gymnasium.Env):

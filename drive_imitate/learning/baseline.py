@@ -7,7 +7,7 @@ import scipy.signal
 import torch
 from torch import Tensor, nn
 
-from drive_imitate.learning.experience import Experience, Learner
+from drive_imitate.models.learner import Experience, Learner
 
 ROUNDS, UPDATES = 2, 25
 

@@ -7,11 +7,9 @@ import numpy as np
 import torch
 from gymnasium.spaces import Box
 
+from drive_imitate.algorithms.cloning import BATCH, clone, cloning_loss, fit, looking_ahead
 from drive_imitate.config import LearningConfig
-from drive_imitate.learning.cloning import BATCH, clone, cloning_loss, fit, looking_ahead
-from drive_imitate.learning.policy import Interface, Policy
-from drive_imitate.learning.start import SAMPLE_STEPS, Start
-from drive_imitate.learning.trajectory import (
+from drive_imitate.data.trajectory import (
     Drive,
     Rollout,
     Trajectory,
@@ -20,6 +18,8 @@ from drive_imitate.learning.trajectory import (
     how_they_went,
     sample_steps,
 )
+from drive_imitate.learning.start import SAMPLE_STEPS, Start
+from drive_imitate.models.policy import Interface, Policy
 
 ROUNDS = 10
 FEWEST_EPISODES = 2  # at a time; a whole batch would overshoot a round's steps

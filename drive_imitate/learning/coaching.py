@@ -9,13 +9,13 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
+from drive_imitate.algorithms.cloning import BATCH, cloning_loss, fit
 from drive_imitate.config import LearningConfig
-from drive_imitate.learning.cloning import BATCH, cloning_loss, fit
+from drive_imitate.data.trajectory import Drive, Rollout, Trajectory, all_steps, drive_for, how_they_went
 from drive_imitate.learning.infogail import InfoGail
-from drive_imitate.learning.policy import Interface, Policy
 from drive_imitate.learning.start import discover_and_clone
-from drive_imitate.learning.trajectory import Drive, Rollout, Trajectory, all_steps, drive_for, how_they_went
 from drive_imitate.learning.tuning import Tuning
+from drive_imitate.models.policy import Interface, Policy
 from torcs_sim.outline import DRIFT, OFFSET, SAFE_SPEED, SPEED
 
 LESSONS, MOST_LESSON_STEPS = 8, 8_000

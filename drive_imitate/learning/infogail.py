@@ -13,17 +13,17 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from drive_imitate.algorithms.cloning import cloning_loss
+from drive_imitate.algorithms.trpo import trpo_step
 from drive_imitate.config import LearningConfig
-from drive_imitate.learning.augmentation import augmentation, extra_reward
+from drive_imitate.data.trajectory import Drive, Rollout, Trajectory, all_steps, how_they_went, sample_steps
+from drive_imitate.driving.rewards import augmentation, extra_reward
 from drive_imitate.learning.baseline import Baseline
-from drive_imitate.learning.cloning import cloning_loss
-from drive_imitate.learning.experience import Experience, Pairs, join
-from drive_imitate.learning.paper_networks import MapView
 from drive_imitate.learning.start import Start
 from drive_imitate.learning.summary import View
-from drive_imitate.learning.trajectory import Drive, Rollout, Trajectory, all_steps, how_they_went, sample_steps
-from drive_imitate.learning.trpo import trpo_step
 from drive_imitate.learning.tuning import Tuning
+from drive_imitate.models.learner import Experience, Pairs, join
+from drive_imitate.models.paper_networks import MapView
 
 REPLAYED_BATCHES = 4  # beside the new one
 CLONING_BATCH = 512

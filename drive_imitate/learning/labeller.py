@@ -7,12 +7,12 @@ import numpy as np
 import safetensors.torch
 import torch
 
-from drive_imitate.learning.experience import Pairs
-from drive_imitate.learning.paper_networks import PictureView
-from drive_imitate.learning.policy import Policy, tensors_to_bytes
-from drive_imitate.learning.posterior import MIN_LOG_PROBABILITY, Posterior
+from drive_imitate.data.trajectory import Trajectory
 from drive_imitate.learning.summary import Summary, View
-from drive_imitate.learning.trajectory import Trajectory
+from drive_imitate.models.learner import Pairs
+from drive_imitate.models.paper_networks import PictureView
+from drive_imitate.models.policy import Policy, tensors_to_bytes
+from drive_imitate.models.posterior import MIN_LOG_PROBABILITY, Posterior
 
 AXES, CHANGE_GAIN, NO_VECTOR = "summary_axes", "change_gain", "no_vector"
 

@@ -7,9 +7,9 @@ import torch
 from scipy.spatial.distance import cdist
 
 from drive_imitate.config import LearningConfig
-from drive_imitate.learning.augmentation import Caution, extra_reward
+from drive_imitate.data.trajectory import Rollout, Trajectory
+from drive_imitate.driving.rewards import Caution, extra_reward
 from drive_imitate.learning.start import Start
-from drive_imitate.learning.trajectory import Rollout, Trajectory
 
 FINISHING_WEIGHT = 4.0
 SHORT_STEPS = 100

@@ -7,16 +7,16 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from drive_imitate.algorithms.cloning import clone, looking_ahead
+from drive_imitate.algorithms.discovery import count_styles, grade, sort_into_styles, style_directions
 from drive_imitate.config import MAX_CODES, LearningConfig
-from drive_imitate.learning.cloning import clone, looking_ahead
-from drive_imitate.learning.discovery import count_styles, grade, sort_into_styles, style_directions
-from drive_imitate.learning.experience import Pairs, join
+from drive_imitate.data.trajectory import Trajectory, sample_steps
 from drive_imitate.learning.labeller import Labeller
-from drive_imitate.learning.paper_networks import PaperPolicy, PictureView
-from drive_imitate.learning.policy import Interface, Policy
 from drive_imitate.learning.summary import Summary
-from drive_imitate.learning.trajectory import Trajectory, sample_steps
 from drive_imitate.learning.tuning import Tuning
+from drive_imitate.models.learner import Pairs, join
+from drive_imitate.models.paper_networks import PaperPolicy, PictureView
+from drive_imitate.models.policy import Interface, Policy
 
 SAMPLE_STEPS, SAMPLE_NUMBERS = 2000, 50_000_000  # the most that scales and principal components are taken from
 POSTERIOR_UPDATES = 200

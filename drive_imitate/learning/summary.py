@@ -10,9 +10,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from drive_imitate.learning.experience import small_network
-from drive_imitate.learning.policy import Policy
-from drive_imitate.learning.trajectory import Steps, Trajectory
+from drive_imitate.data.trajectory import Steps, Trajectory
+from drive_imitate.models.learner import small_network
+from drive_imitate.models.policy import Policy
 
 COMPONENTS = 64
 

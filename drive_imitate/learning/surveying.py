@@ -10,10 +10,10 @@ from scipy.ndimage import gaussian_filter1d, median_filter
 from torch import Tensor, nn
 from torch.nn import functional
 
-from drive_imitate.learning.experience import Learner
-from drive_imitate.learning.policy import Policy
+from drive_imitate.data.trajectory import Rollout, Steps, Trajectory
 from drive_imitate.learning.summary import Summary
-from drive_imitate.learning.trajectory import Rollout, Steps, Trajectory
+from drive_imitate.models.learner import Learner
+from drive_imitate.models.policy import Policy
 from torcs_sim.outline import ANGLE, DRIFT, HASTE, OFFSET, SIZE, SPEED, moved
 from torcs_sim.race import STEP_S
 

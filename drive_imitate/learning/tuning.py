@@ -9,12 +9,12 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from drive_imitate.learning.augmentation import Caution
-from drive_imitate.learning.critic import CRITICS, Critic
-from drive_imitate.learning.experience import Pairs, Source
-from drive_imitate.learning.policy import Policy
-from drive_imitate.learning.posterior import Posterior
-from drive_imitate.learning.trpo import DAMPING
+from drive_imitate.algorithms.trpo import DAMPING
+from drive_imitate.driving.rewards import Caution
+from drive_imitate.models.critic import CRITICS, Critic
+from drive_imitate.models.learner import Pairs, Source
+from drive_imitate.models.policy import Policy
+from drive_imitate.models.posterior import Posterior
 
 PAPER_BATCH = 500
 

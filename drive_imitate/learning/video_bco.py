@@ -6,14 +6,14 @@ from dataclasses import replace
 import numpy as np
 from scipy.ndimage import minimum_filter1d, uniform_filter1d
 
+from drive_imitate.algorithms.cloning import clone
 from drive_imitate.config import LearningConfig
+from drive_imitate.data.trajectory import Rollout, Trajectory, sample_steps
 from drive_imitate.learning.bco import Bco
-from drive_imitate.learning.cloning import clone
 from drive_imitate.learning.coaching import Pupil, in_outline
-from drive_imitate.learning.policy import Interface, Policy
 from drive_imitate.learning.start import SAMPLE_STEPS, Start
 from drive_imitate.learning.surveying import Surveyor
-from drive_imitate.learning.trajectory import Rollout, Trajectory, sample_steps
+from drive_imitate.models.policy import Interface, Policy
 from torcs_sim.outline import ANGLE, OFFSET, SPEED, moved
 
 # The inverse model is right only near speeds that it has seen, so the video's are let up gradually.

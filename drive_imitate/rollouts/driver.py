@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 import torch
 
-from drive_imitate.learning.policy import Policy
+from drive_imitate.models.policy import Policy
 from drive_imitate.scenario import Sight
 from torcs_sim.env import Observation
 

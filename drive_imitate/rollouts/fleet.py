@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from drive_imitate.learning.policy import Policy
+from drive_imitate.models.policy import Policy
 from drive_imitate.rollouts.worker import Job, Result, Worker
 from drive_imitate.scenario import Scenario
 from feature_cache.encoder import CpuEncoder, load_encoder

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from drive_imitate.learning.paper_networks import PaperPolicy
-from drive_imitate.learning.policy import Policy
-from drive_imitate.learning.trajectory import Rollout
+from drive_imitate.data.trajectory import Rollout
+from drive_imitate.models.paper_networks import PaperPolicy
+from drive_imitate.models.policy import Policy
 from drive_imitate.motion import motion_of
 from drive_imitate.rollouts.driver import PolicyDriver, on_one_core
 from drive_imitate.scenario import Eyes, Scenario, Sight, outline_eyes, small_pictures

@@ -14,10 +14,10 @@ from sklearn.metrics import confusion_matrix
 from sklearn.pipeline import make_pipeline
 from sklearn.svm import SVC
 
-from drive_imitate.learning.cloning import BATCH, fit
+from drive_imitate.algorithms.cloning import BATCH, fit
+from drive_imitate.data.trajectory import Steps, Trajectory, all_steps
 from drive_imitate.learning.labeller import Labeller
-from drive_imitate.learning.policy import Policy
-from drive_imitate.learning.trajectory import Steps, Trajectory, all_steps
+from drive_imitate.models.policy import Policy
 from drive_imitate.scoring.driving import match_to_styles
 from drive_imitate.scoring.guesses import Example, Guess
 from recorder.console import with_progress

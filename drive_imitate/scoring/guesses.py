@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from drive_imitate.learning.trajectory import Trajectory
+from drive_imitate.data.trajectory import Trajectory
 
 
 class Example(NamedTuple):

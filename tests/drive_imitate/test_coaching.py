@@ -9,15 +9,16 @@ import pytest
 import torch
 
 import drive_imitate as di
+from drive_imitate.algorithms import cloning
 from drive_imitate.checkpoint import CHECKPOINT
 from drive_imitate.course import Course
-from drive_imitate.learning import cloning, coaching
-from drive_imitate.learning.policy import Interface, Policy
+from drive_imitate.data.trajectory import Rollout, all_steps
+from drive_imitate.learning import coaching
 from drive_imitate.learning.start import discover_and_clone
-from drive_imitate.learning.symmetry import SymmetricCoach
-from drive_imitate.learning.trajectory import Rollout, all_steps
 from drive_imitate.learning.tuning import Tuning
 from drive_imitate.metrics import read_metrics
+from drive_imitate.models.policy import Interface, Policy
+from drive_imitate.models.symmetry import SymmetricCoach
 from drive_imitate.scenario import Scenario
 from drive_imitate.task_settings import FAST, WARY, coach_steps_for, practice_for, require_possible_coach
 from tests.support import train_until

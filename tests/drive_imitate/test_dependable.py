@@ -8,9 +8,9 @@ import pytest
 
 import drive_imitate as di
 from drive_imitate.checkpoint import CHECKPOINT
+from drive_imitate.driving.rewards import ADDED_REWARDS
 from drive_imitate.learning import bco
-from drive_imitate.learning.augmentation import ADDED_REWARDS
-from drive_imitate.learning.critic import CRITICS
+from drive_imitate.models.critic import CRITICS
 from drive_imitate.settling import settle
 from feature_cache.recipe import BACKBONES
 from tests.support import run, succeed, train_until

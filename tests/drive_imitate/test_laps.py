@@ -9,10 +9,10 @@ import torch
 
 import drive_imitate as di
 from drive_imitate.course import PATIENCE
-from drive_imitate.learning.critic import CRITICS, Critic
 from drive_imitate.learning.selection import Judge
 from drive_imitate.learning.tuning import Tuning
 from drive_imitate.metrics import read_metrics, reward_shares
+from drive_imitate.models.critic import CRITICS, Critic
 from drive_imitate.run import Run
 from recorder.folder import episodes_in
 from tests.support import FIXTURES

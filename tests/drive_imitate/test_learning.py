@@ -11,18 +11,18 @@ from stable_baselines3.common.buffers import RolloutBuffer
 from torch.distributions import kl_divergence
 from torch.nn.utils import parameters_to_vector
 
+from drive_imitate.algorithms.discovery import count_styles, sort_into_styles, style_directions
+from drive_imitate.algorithms.trpo import trpo_step
 from drive_imitate.config import LearningConfig
-from drive_imitate.learning.augmentation import Caution, extra_reward
+from drive_imitate.data.trajectory import Rollout, Steps, Trajectory, sample_steps
+from drive_imitate.driving.rewards import Caution, extra_reward
 from drive_imitate.learning.baseline import gae
-from drive_imitate.learning.codes import CodeSpace
-from drive_imitate.learning.critic import CRITICS
-from drive_imitate.learning.discovery import count_styles, sort_into_styles, style_directions
-from drive_imitate.learning.experience import Pairs
-from drive_imitate.learning.policy import Interface, Policy
-from drive_imitate.learning.posterior import Posterior
-from drive_imitate.learning.trajectory import Rollout, Steps, Trajectory, sample_steps
-from drive_imitate.learning.trpo import trpo_step
 from drive_imitate.learning.tuning import paper_tuning
+from drive_imitate.models.codes import CodeSpace
+from drive_imitate.models.critic import CRITICS
+from drive_imitate.models.learner import Pairs
+from drive_imitate.models.policy import Interface, Policy
+from drive_imitate.models.posterior import Posterior
 from tools.sb3_oracle import sb3_trpo
 
 MAX_KL = 0.01

@@ -11,7 +11,7 @@ import pytest
 from drive_imitate import InspectConfig, ReplayConfig, inspect, read_episode, replay_laps
 from drive_imitate.codes import parse_code
 from drive_imitate.demonstrations import usable_stretches
-from drive_imitate.learning.codes import CodeSpace
+from drive_imitate.models.codes import CodeSpace
 from recorder.folder import DemoFolder, episodes_in
 from tests.support import assert_replays, noise_episode, on_screen, refusal, succeed
 from torcs_sim.errors import DriveError

@@ -29,11 +29,12 @@ from drive_imitate import (
     sweep,
     train_driver,
 )
+from drive_imitate.algorithms import cloning
 from drive_imitate.codes import describe_code, parse_code
-from drive_imitate.learning import cloning, tuning
+from drive_imitate.learning import tuning
 from drive_imitate.learning.baseline import Baseline
-from drive_imitate.learning.codes import CodeSpace
-from drive_imitate.learning.paper_networks import PaperPolicy
+from drive_imitate.models.codes import CodeSpace
+from drive_imitate.models.paper_networks import PaperPolicy
 from drive_imitate.run import UNFINISHED, Run
 from drive_imitate.scoring.intervals import mean_interval, share_interval, step_share_interval
 from drive_imitate.tables import to_csv, to_latex

@@ -8,10 +8,11 @@ import pytest
 import torch
 
 import drive_imitate as di
-from drive_imitate.learning import bco, cloning, surveying
-from drive_imitate.learning.policy import Guess, Interface, Policy
-from drive_imitate.learning.trajectory import Rollout, all_steps
+from drive_imitate.algorithms import cloning
+from drive_imitate.data.trajectory import Rollout, all_steps
+from drive_imitate.learning import bco, surveying
 from drive_imitate.learning.tuning import Tuning
+from drive_imitate.models.policy import Guess, Interface, Policy
 from drive_imitate.motion import motion_of
 from recorder.folder import DemoFolder, episodes_in
 from recorder.mp4 import Mp4

@@ -7,13 +7,13 @@ import numpy as np
 import torch
 from gymnasium.spaces import Box
 
+from drive_imitate.algorithms.trpo import trpo_step
 from drive_imitate.config import LearningConfig
+from drive_imitate.data.trajectory import all_steps
 from drive_imitate.learning.infogail import REPLAYED_BATCHES, InfoGail
-from drive_imitate.learning.policy import Interface
 from drive_imitate.learning.start import discover_and_clone
-from drive_imitate.learning.trajectory import all_steps
-from drive_imitate.learning.trpo import trpo_step
 from drive_imitate.learning.tuning import Tuning
+from drive_imitate.models.policy import Interface
 from drive_imitate.rollouts.fleet import Fleet
 from drive_imitate.run import Run
 from drive_imitate.task_settings import BATCH_STEPS, EXPLORATION

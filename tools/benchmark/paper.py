@@ -8,7 +8,7 @@ from pathlib import Path
 from unittest import mock
 
 from drive_imitate import ExtractConfig, TrainConfig, extract_features, train_driver
-from drive_imitate.learning import cloning
+from drive_imitate.algorithms import cloning
 from drive_imitate.learning.infogail import InfoGail
 from recorder.console import say
 from recorder.folder import episodes_in

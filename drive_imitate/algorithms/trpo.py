@@ -7,8 +7,8 @@ from torch import Tensor
 from torch.distributions import Normal, kl_divergence
 from torch.nn.utils import parameters_to_vector, vector_to_parameters
 
-from drive_imitate.learning.policy import Policy
-from drive_imitate.learning.trajectory import Steps
+from drive_imitate.data.trajectory import Steps
+from drive_imitate.models.policy import Policy
 
 DAMPING = 0.1
 CONJUGATE_STEPS = 10

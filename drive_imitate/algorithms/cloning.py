@@ -7,9 +7,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from drive_imitate.learning.experience import require_finite
-from drive_imitate.learning.policy import Policy
-from drive_imitate.learning.trajectory import Steps, Trajectory, sample_steps
+from drive_imitate.data.trajectory import Steps, Trajectory, sample_steps
+from drive_imitate.models.learner import require_finite
+from drive_imitate.models.policy import Policy
 from recorder.console import with_progress
 
 EPOCHS, MIN_UPDATES, BATCH = 10, 300, 128

@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from drive_imitate.learning.policy import Policy
+from drive_imitate.models.policy import Policy
 from torcs_sim.outline import SIZE, mirrored
 
 MIRROR = mirrored(np.eye(SIZE, dtype=np.float32))

@@ -12,8 +12,8 @@ from torch import Tensor, nn
 from torch.distributions import Normal
 from torch.nn import functional
 
-from drive_imitate.learning.codes import CodeSpace
-from drive_imitate.learning.trajectory import Steps
+from drive_imitate.data.trajectory import Steps
+from drive_imitate.models.codes import CodeSpace
 
 CHANNELS, WIDTHS = (16, 32), (128, 64)
 MIN_ACTION_SCALE = 0.02  # for an action that the demonstrator hardly used
@@ -153,8 +153,8 @@ class Policy(nn.Module):
 
     @staticmethod
     def from_bytes(content: bytes) -> Policy:
-        from drive_imitate.learning.paper_networks import PaperPolicy
-        from drive_imitate.learning.symmetry import SymmetricCoach  # these are subclasses
+        from drive_imitate.models.paper_networks import PaperPolicy
+        from drive_imitate.models.symmetry import SymmetricCoach  # these are subclasses
 
         state = safetensors.torch.load(content)
         vector_size, action_size, styles = (len(state[name]) for name in ("vector_mean", "action_mean", "prior"))

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from drive_imitate.config import LearningConfig
-from drive_imitate.learning.trajectory import Rollout
+from drive_imitate.data.trajectory import Rollout
 from torcs_sim.errors import DriveError
 from torcs_sim.surroundings import NEAR_CAR, NEAR_EDGE, SIZE
 

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import softplus
 
-from drive_imitate.learning.experience import Builder, Learner, Pairs, Source, small_network
+from drive_imitate.models.learner import Builder, Learner, Pairs, Source, small_network
 
 MEAN_REWARD = 2.0
 SLOPE_PENALTY = 10.0

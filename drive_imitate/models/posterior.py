@@ -7,8 +7,8 @@ import torch
 from torch import Tensor
 from torch.distributions import Normal
 
-from drive_imitate.learning.codes import CodeSpace
-from drive_imitate.learning.experience import Builder, Learner, Pairs, Source, small_network
+from drive_imitate.models.codes import CodeSpace
+from drive_imitate.models.learner import Builder, Learner, Pairs, Source, small_network
 
 MIN_LOG_PROBABILITY = math.log(0.01)  # so that one baffling step cannot outweigh an episode
 MIN_STD = 0.1  # of a continuous number; more certainty would only be learnt by rote

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from drive_imitate.learning.policy import Policy
-from drive_imitate.learning.trajectory import PICTURE_SHAPE, Trajectory
+from drive_imitate.data.trajectory import PICTURE_SHAPE, Trajectory
+from drive_imitate.models.policy import Policy
 
 WIDTHS = 256, 128
 

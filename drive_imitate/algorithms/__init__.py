@@ -1,0 +1,1 @@
+"""Discovery, cloning, InfoGAIL, TRPO, PPO and DAgger."""

@@ -1,0 +1,1 @@
+"""Episodes as the learner sees them."""

@@ -1,0 +1,1 @@
+"""All that the learner knows about cars: the state, the styles of laps, the starts and the extra rewards."""

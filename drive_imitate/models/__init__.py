@@ -1,0 +1,1 @@
+"""The networks: policy, value function, critic and posterior."""

@@ -1,0 +1,1 @@
+"""Putting the stages of a run together, and running them."""
