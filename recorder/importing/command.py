@@ -1,8 +1,8 @@
 """drive-imitate import."""
 
-import itertools
+import os
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from types import ModuleType
@@ -11,10 +11,11 @@ from recorder.config import ImportConfig
 from recorder.console import count, say, with_progress
 from recorder.episode_file import fingerprint, read_episode, to_bytes
 from recorder.files import require_writable, write_whole
-from recorder.folder import DEMOS, DemoFolder, Offer, episodes_in, task_of
+from recorder.folder import DemoFolder, Offer, episodes_in, task_of
 from recorder.importing import donkey, infogail_npz, minari_data, scr_log, udacity, video
-from recorder.importing.ledger import Ledger
+from recorder.importing.ledger import Ledger, destination
 from recorder.importing.log import Maker, Notes
+from recorder.importing.scr_fit import MisfitError
 from recorder.workers import default_workers
 from torcs_sim.errors import DriveError
 from torcs_sim.install import find_torcs
@@ -30,14 +31,11 @@ def import_demos(config: ImportConfig) -> list[Path]:
     """Convert what is in the source, add it to a folder of demonstrations, and return the new files."""
     _require_place(config)
     notes = Notes()
-    sources, folder = _find(config.source, notes), DemoFolder(config.out or DEMOS / config.source.resolve().stem)
+    sources, folder = _find(config.source, notes), DemoFolder(destination(config))
     say(f"Importing {config.source} as {sources[0][1].NAME}{f', in {len(sources)} parts' if sources[1:] else ''}")
     if (config.crop or config.time) and sources[0][1] is not video:
         raise DriveError(f"{config.source} is not a video: leave --crop and --time out")
-    try:
-        makers = [reader.read(path, config, notes) for path, reader in sources]  # all are checked before any is kept
-    except DriveError as error:
-        raise DriveError(f"{error}{'; or move that one out of the folder' if sources[1:] else ''}") from None
+    makers = _read([path for path, _ in sources], sources[0][1], config, notes)  # all are checked before any is kept
     require_writable(folder.path)
     ledger = Ledger(folder.path, [path for path, _ in sources], config)
 
@@ -48,7 +46,7 @@ def import_demos(config: ImportConfig) -> list[Path]:
                 ledger.enter()
             yield offer
 
-    converted = checked(_convert(itertools.chain(*makers), config.workers or default_workers()))
+    converted = checked(_without_copies(_convert(makers, config.workers or default_workers()), notes))
     paths, passed_over = folder.add_new(with_progress(converted, "Converting", None))
     if not paths and not passed_over:
         why = f" ({notes.omissions[0]})" if notes.omissions else ""
@@ -90,20 +88,45 @@ def _find(source: Path, notes: Notes) -> list[tuple[Path, ModuleType]]:
     return found
 
 
-def _convert(makers: Iterable[Maker], workers: int) -> Iterator[Offer]:
+def _read(paths: list[Path], reader: ModuleType, config: ImportConfig, notes: Notes) -> Mapping[Path, Iterable[Maker]]:
+    try:
+        if reader is scr_log:
+            return scr_log.read_all(paths, config, notes)
+        return {path: reader.read(path, config, notes) for path in paths}
+    except MisfitError:
+        raise
+    except DriveError as error:
+        raise DriveError(f"{error}{'; or move that one out of the folder' if paths[1:] else ''}") from None
+
+
+def _convert(makers: Mapping[Path, Iterable[Maker]], workers: int) -> Iterator[tuple[Path, Offer]]:
     """In order, with only a few episodes in memory at once."""
 
-    def offers(make: Maker) -> list[Offer]:
-        return [Offer(fingerprint(episode), to_bytes(episode)) for episode in make()]
+    def offers(source: Path, make: Maker) -> list[tuple[Path, Offer]]:
+        return [(source, Offer(fingerprint(episode), to_bytes(episode))) for episode in make()]
 
-    pending = deque[Future[list[Offer]]]()
+    pending = deque[Future[list[tuple[Path, Offer]]]]()
     with ThreadPoolExecutor(workers) as threads:
-        for maker in makers:
-            pending.append(threads.submit(offers, maker))
+        for job in ((source, maker) for source in makers for maker in makers[source]):
+            pending.append(threads.submit(offers, *job))
             if len(pending) > workers:
                 yield from pending.popleft().result()
         for future in pending:
             yield from future.result()
+
+
+def _without_copies(offers: Iterable[tuple[Path, Offer]], notes: Notes) -> Iterator[Offer]:
+    originals: dict[bytes, Path] = {}
+    copies = []
+    for source, offer in offers:
+        if original := originals.get(offer.fingerprint):
+            shared = os.path.commonpath([source.parent, original.parent])
+            copies.append(f"{source.relative_to(shared)} repeats {original.relative_to(shared)}")
+        else:
+            originals[offer.fingerprint] = source
+            yield offer
+    if copies:
+        notes.converted(f"Left out: {count(len(copies), 'repeated episode')} ({', '.join(dict.fromkeys(copies))})")
 
 
 def _tell(notes: Notes, path: Path) -> None:

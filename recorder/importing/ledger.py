@@ -1,18 +1,29 @@
 """How each source was converted into a folder, so that a corrected import cannot land beside the wrong one."""
 
+import contextlib
 import hashlib
 import json
 from collections.abc import Sequence
+from functools import cache
 from pathlib import Path
 
+import numpy as np
+
 from recorder.config import ImportConfig
+from recorder.episode_file import read_episode
 from recorder.files import write_whole
-from recorder.folder import episodes_in
+from recorder.folder import DEMOS, episodes_in
+from recorder.importing.log import Log
 from torcs_sim.errors import DriveError
 
 LEDGER = ".imports"
 OPTIONS = "angles", "column", "row_s", "steps", "traffic"
 VIDEO_OPTIONS = ("crop",)  # another stretch of the same video is welcome
+CONVERSION = "2"  # in the setup of an SCR log's episodes; those without it were cut otherwise, and hold no place
+
+
+def destination(config: ImportConfig) -> Path:
+    return config.out or DEMOS / config.source.resolve().stem
 
 
 class Ledger:
@@ -31,3 +42,23 @@ class Ledger:
     def enter(self) -> None:
         for entry in self._entries.values():
             write_whole(entry, self._options)
+
+
+def require_unconverted(folder: Path, log: Log) -> None:
+    """An earlier release's pieces of an SCR log equal none of today's episodes, so they are known by their rows."""
+    if not (pieces := [piece for path in episodes_in(folder) if (piece := _earlier_rows(path, path.stat().st_mtime))]):
+        return
+    rows = set(map(bytes, np.column_stack(list(log.readings.values())).astype(np.float32)))
+    if any(piece <= rows for piece in pieces):
+        raise DriveError(f"{folder} holds {log.path} as an earlier release cut it up: choose another --out")
+
+
+@cache
+def _earlier_rows(path: Path, modified_s: float) -> frozenset[bytes]:
+    """Empty, unless an earlier release made the episode of an SCR log."""
+    with contextlib.suppress(DriveError, ValueError):
+        episode = read_episode(path, ("sensors",))
+        setup = json.loads(episode.setup or "{}")
+        if episode.sensors and setup.get("source") == "scr" and "conversion" not in setup:
+            return frozenset(map(bytes, episode.sensors.values))
+    return frozenset()

@@ -77,7 +77,7 @@ class Log:
     path: Path
     lines: np.ndarray
     times_s: np.ndarray
-    actions: np.ndarray
+    actions: np.ndarray | None
     speeds_mps: np.ndarray | None = None
     readings: Mapping[str, np.ndarray] = field(default_factory=dict)
     angles_deg: Sequence[float] = sensors.ANGLES_DEG
@@ -86,13 +86,20 @@ class Log:
 
 
 def to_makers(log: Log, place: Place, notes: Notes) -> list[Maker]:
-    """Split a log at its pauses, take a row for each of our steps, and cut the result into episodes."""
+    """Cut a log's unbroken drives into episodes of equal length."""
+    cut = [piece for rows in drives(log, place, notes) for piece in pieces(rows, place.steps)]
+    return [partial(_episode, log, rows, place, notes) for rows in cut]
+
+
+def drives(log: Log, place: Place, notes: Notes) -> list[np.ndarray]:
+    """Split a log at its pauses, and take a row for each of our steps."""
     gaps_s = np.diff(log.times_s)
     row_s = float(np.median(gaps_s[gaps_s > 0])) if (gaps_s > 0).any() else STEP_S
     if row_s > MAX_ROW_S:
         raise DriveError(f"{log.path}: its rows seem {row_s:.3g} s apart: if its times are not seconds, give --row-s")
-    notes.converted(f"Rows {row_s:.2g} s apart became steps of {STEP_S} s, each with the mean of its actions")
-    makers: list[Maker] = []
+    means = "" if log.actions is None else ", each with the mean of its actions"
+    notes.converted(f"Rows {row_s:.2g} s apart became steps of {STEP_S} s{means}")
+    found = []
     breaks = (gaps_s < 0) | (gaps_s > max(MIN_GAP_S, 2.5 * row_s))
     if log.breaks is not None:
         breaks |= log.breaks[1:]
@@ -102,10 +109,14 @@ def to_makers(log: Log, place: Place, notes: Notes) -> list[Maker]:
         rows = run[np.interp(moments_s, times_s, np.arange(len(run))).round().astype(int)]
         if len(rows) <= min(MIN_STEPS, place.steps):
             notes.left_out(log.path, log.lines[run], f"less than {MIN_STEPS * STEP_S:g} s between two breaks")
-            continue
-        for first in range(0, len(rows) - 1, place.steps):
-            makers.append(partial(_episode, log, rows[first : first + place.steps + 1], place, notes))
-    return makers
+        else:
+            found.append(rows)
+    return found
+
+
+def pieces(rows: np.ndarray, steps: int) -> list[np.ndarray]:
+    """Each begins with the row that ends the one before."""
+    return [rows[first : first + steps + 1] for first in range(0, len(rows) - 1, steps)]
 
 
 def to_frame(picture: np.ndarray) -> np.ndarray:
@@ -123,33 +134,38 @@ def _episode(log: Log, rows: np.ndarray, place: Place, notes: Notes) -> list[Epi
     damaged = [index for index, frame in enumerate(frames) if frame is None]
     for index in damaged:
         notes.left_out(log.path, [log.lines[rows[index]]], f"{log.images[rows[index]].name} cannot be decoded")
-    pieces = [slice(before + 1, end) for before, end in zip([-1, *damaged], [*damaged, len(rows)], strict=True)]
-    return [_assemble(log, rows[each], frames[each], place) for each in pieces if len(rows[each]) > 1]
+    intact = [slice(before + 1, end) for before, end in zip([-1, *damaged], [*damaged, len(rows)], strict=True)]
+    return [assemble(log, rows[each], frames[each], place) for each in intact if len(rows[each]) > 1]
 
 
-def _assemble(log: Log, rows: np.ndarray, frames: Sequence[np.ndarray | None], place: Place) -> Episode:
-    spans = zip(rows[:-1], np.maximum(rows[1:], rows[:-1] + 1), strict=True)
-    actions = np.array([log.actions[first:end].mean(0) for first, end in spans], np.float32).clip([-1, 0, 0], 1)
+def assemble(log: Log, rows: np.ndarray, frames: Sequence[np.ndarray | None], place: Place) -> Episode:
+    actions = None if log.actions is None else _mean_actions(log.actions, rows)
     telemetry, aux = {}, {}
     if log.speeds_mps is not None:
         aux["velocity_x"] = telemetry["speed_mps"] = speeds_mps = log.speeds_mps[rows]
-        telemetry["distance_m"] = np.hstack([0, np.cumsum(speeds_mps[1:] + speeds_mps[:-1])]) * STEP_S / 2
-    earlier = np.pad(actions, ((2, 0), (0, 0)))
-    aux |= dict(zip(PAST_ACTION_UNITS, np.hstack([earlier[1:], earlier[:-1]]).T, strict=True))
+        telemetry["distance_m"] = np.cumulative_sum(speeds_mps[1:] + speeds_mps[:-1], include_initial=True) * STEP_S / 2
+    if actions is not None:
+        earlier = np.pad(actions, ((2, 0), (0, 0)))
+        aux |= dict(zip(PAST_ACTION_UNITS, np.hstack([earlier[1:], earlier[:-1]]).T, strict=True))
     return Episode(
         mode=place.mode,
         dt_s=STEP_S,
         driver="imported",
-        outcome="finished" if len(actions) == place.steps else "stopped",
+        outcome="finished" if len(rows) > place.steps else "stopped",
         terminated=False,
         setup=place.setup,
         frames=np.array(frames) if frames else None,
         aux=_table(aux, AUX_UNITS) if frames else None,
         sensors=_table({name: values[rows] for name, values in log.readings.items()}, sensors.UNITS),
-        actions=Table(actions, ACTION_UNITS),
+        actions=None if actions is None else Table(actions, ACTION_UNITS),
         telemetry=telemetry,
         angles_deg=log.angles_deg,
     )
+
+
+def _mean_actions(actions: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    spans = zip(rows[:-1], np.maximum(rows[1:], rows[:-1] + 1), strict=True)
+    return np.array([actions[first:end].mean(0) for first, end in spans], np.float32).clip([-1, 0, 0], 1)
 
 
 def _table(columns: Mapping[str, np.ndarray], units: Mapping[str, str]) -> Table | None:

@@ -2,21 +2,32 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import closing, nullcontext
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from recorder.config import ImportConfig
-from recorder.importing.log import Log, Maker, Notes, Place, to_makers
+from recorder.importing.ledger import CONVERSION, destination, require_unconverted
+from recorder.importing.log import MIN_GAP_S, Log, Maker, Notes, Place, drives
 from recorder.importing.scr_columns import ACTIONS
+from recorder.importing.scr_fit import Angles, Evidence, require_car, require_track
+from recorder.importing.scr_laps import STANDING_MPS, to_episodes
 from recorder.importing.scr_table import SERVER_STEP_S, Columns, read_columns
 from recorder.importing.text import SUFFIXES
 from torcs_sim import sensors
 from torcs_sim.errors import DriveError
+from torcs_sim.install import find_torcs
+from torcs_sim.race import MAX_START_MPS, Race
 from torcs_sim.scr.messages import DEFAULT_ANGLES_DEG, SIZES, SNAKEOIL_ANGLES_DEG
+from torcs_sim.tasks import DEFAULT_CAR, TASKS
+from torcs_sim.track import Track
 
 NAME = "an SCR client's log"
 MAX_SPEED_JUMP_KMH = 25  # in one row; more is a restart or a crash
+MAX_JUMP_M = 15.0  # along the track, beyond what a car can drive between two rows
 USUAL_ANGLES_DEG = sensors.ANGLES_DEG, DEFAULT_ANGLES_DEG, SNAKEOIL_ANGLES_DEG
 ANGLES_TOLERANCE = 0.03
 
@@ -25,7 +36,38 @@ def recognises(path: Path) -> bool:
     return path.is_file() and path.suffix.lower() in SUFFIXES
 
 
-def read(path: Path, config: ImportConfig, notes: Notes) -> list[Maker]:
+def read_all(paths: Sequence[Path], config: ImportConfig, notes: Notes) -> dict[Path, list[Maker]]:
+    """Together, since a log that does not fit the track or the car is a stray only if the others do."""
+    place = Place.of(config, "scr", notes, in_torcs=True, conversion=CONVERSION)
+    with (
+        closing(Race(config.track or TASKS[place.mode].default_track, None)) if _has_torcs() else nullcontext() as race
+    ):
+        track = race.track if race else None
+        logs = [_read(path, config, place.mode, track, notes) for path in paths]
+        all_drives = [drives(log, place, notes) for log in logs]
+        evidence = [_evidence(log, rows, config.angles) for log, rows in zip(logs, all_drives, strict=True)]
+        fitting = require_track(evidence, race) if race else [None] * len(logs)
+        if race:
+            require_car(evidence, race, config.car or DEFAULT_CAR)
+
+    makers, by_lap = {}, place.mode == "lap" and not config.steps
+    for log, its_drives, its_evidence, angles_deg in zip(logs, all_drives, evidence, fitting, strict=True):
+        require_unconverted(destination(config), log)
+        aimed = (
+            replace(log, angles_deg=_angles_deg(its_evidence, angles_deg, config.angles, notes)) if its_drives else log
+        )
+        makers[log.path] = [partial(to_episodes, aimed, rows, place, track, by_lap, notes) for rows in its_drives]
+    return makers
+
+
+def _has_torcs() -> bool:
+    try:
+        return bool(find_torcs())
+    except DriveError:
+        return False
+
+
+def _read(path: Path, config: ImportConfig, mode: str, track: Track | None, notes: Notes) -> Log:
     lines, places, columns = read_columns(path, config, notes)
     _require_scr_units(path, columns)
     actions = _actions(columns, notes)
@@ -37,29 +79,63 @@ def read(path: Path, config: ImportConfig, notes: Notes) -> list[Maker]:
         if not config.row_s:
             notes.converted(f"Without curLapTime, a row is taken for {SERVER_STEP_S} s (--row-s says otherwise)")
     else:
-        times_s = columns["curLapTime"]
+        times_s = _race_times_s(columns)
 
-    zeros = np.zeros(len(lines))
-    speeds_kmh, keep = columns.get("speedX", zeros), np.ones(len(lines), bool)
-    for why, unwanted in {
-        "the countdown": columns.get("curLapTime", zeros) < 0,
-        "off the road": abs(columns.get("trackPos", zeros)) > 1,
-        "in reverse": (columns.get("gear", zeros) < 0) | (speeds_kmh < -3),
-    }.items():
-        notes.left_out(path, lines[unwanted & keep], why)
-        keep &= ~unwanted
+    keep = _driving(path, lines, columns, mode, notes)
     kept = {name: values[keep] for name, values in readings.items()}
-    log = Log(
+    return Log(
         path,
         lines[keep],
         times_s[keep],
-        actions[keep],
-        speeds_kmh[keep] / 3.6 if "speedX" in columns else None,
+        None if actions is None else actions[keep],
+        kept["speedX"] / 3.6 if "speedX" in kept else None,
         kept,
-        _angles_deg(path, kept, config.angles, notes),
-        breaks=abs(np.diff(speeds_kmh[keep], prepend=0)) > MAX_SPEED_JUMP_KMH,
+        breaks=_jumps(kept, times_s[keep], track, crashes=mode != "lap"),
     )
-    return to_makers(log, Place.of(config, "scr", notes, in_torcs=True), notes)
+
+
+def _race_times_s(columns: Columns) -> np.ndarray:
+    """The lap's clock begins again at the line, which a car crosses moving, and at a restart, where it stands."""
+    times_s = columns["curLapTime"]
+    gaps_s = np.diff(times_s, prepend=times_s[:1])
+    row_s = np.median(gaps_s[gaps_s > 0]) if (gaps_s > 0).any() else 0
+    moving = columns.get("speedX", np.inf) > 3.6 * STANDING_MPS
+    at_line = (gaps_s < 0) & (times_s >= 0) & (times_s <= max(MIN_GAP_S, 2.5 * row_s)) & moving
+    return times_s + np.cumsum(np.where(at_line, row_s - gaps_s, 0))
+
+
+def _driving(path: Path, lines: np.ndarray, columns: Columns, mode: str, notes: Notes) -> np.ndarray:
+    """Which rows to keep. A lap keeps its kerbs and its mishaps, which training tells apart."""
+    zeros = np.zeros(len(lines))
+    keep = columns.get("curLapTime", zeros) >= 0
+    if not keep.all():
+        notes.converted("Left out: the countdown, in every log that has one")
+    if mode != "lap":
+        for why, unwanted in {
+            "off the road": abs(columns.get("trackPos", zeros)) > 1,
+            "in reverse": (columns.get("gear", zeros) < 0) | (columns.get("speedX", zeros) < -3),
+        }.items():
+            notes.left_out(path, lines[unwanted & keep], why)
+            keep &= ~unwanted
+    return keep
+
+
+def _jumps(readings: Columns, times_s: np.ndarray, track: Track | None, crashes: bool) -> np.ndarray:
+    """True for each row in which the car was put somewhere else; and if asked, for each in which it crashed."""
+
+    def change(values: np.ndarray) -> np.ndarray:
+        return abs(np.diff(values, prepend=values[:1]))
+
+    zeros = np.zeros(len(times_s))
+    from_start_m, speeds_kmh = readings.get("distFromStart", zeros), readings.get("speedX", zeros)
+    length_m = track.length_m if track else from_start_m.max(initial=0)
+    moved_m = np.minimum(change(from_start_m), length_m - change(from_start_m))
+    if "distFromStart" not in readings:
+        moved_m = change(readings.get("distRaced", zeros))
+    jolted = change(speeds_kmh) > MAX_SPEED_JUMP_KMH
+    if not crashes:  # a standstill is then the only sign of a restart, in a log with neither clock nor place
+        jolted &= (abs(speeds_kmh) < 1) & readings.keys().isdisjoint({"curLapTime", "distFromStart", "distRaced"})
+    return jolted | (moved_m > MAX_JUMP_M + MAX_START_MPS * change(times_s))
 
 
 def _require_scr_units(path: Path, columns: Columns) -> None:
@@ -81,7 +157,13 @@ def _require_scr_units(path: Path, columns: Columns) -> None:
             raise DriveError(f"{path}: its {what}: convert it back to SCR's own units")
 
 
-def _actions(columns: Columns, notes: Notes) -> np.ndarray:
+def _actions(columns: Columns, notes: Notes) -> np.ndarray | None:
+    if "steer" not in columns:
+        notes.converted(
+            "No column is an action, so training will learn from the sensors alone, by GAIfO "
+            "(if there are actions, name them: --column steer=NAME --column accel=NAME --column brake=NAME)"
+        )
+        return None
     steer, accel = columns["steer"], columns["accel"]
     if "brake" not in columns:
         notes.converted("Missing: brake, for which accel below 0 stands")
@@ -91,8 +173,26 @@ def _actions(columns: Columns, notes: Notes) -> np.ndarray:
     return actions.clip([-1, 0, 0], 1)
 
 
-def _angles_deg(path: Path, readings: Columns, told: Sequence[float], notes: Notes) -> tuple[float, ...]:
-    """As told; or the usual set whose outer rays fit the log, in which they mostly meet a straight edge."""
+def _evidence(log: Log, its_drives: Sequence[np.ndarray], told: Sequence[float]) -> Evidence:
+    longest = max(its_drives, key=len, default=np.zeros(0, int))
+    drive = {name: values[longest] for name, values in log.readings.items()}
+    known = _known_angles_deg(log.path, log.readings, told)
+    return Evidence(log.path, log.readings, drive, [known] if known else USUAL_ANGLES_DEG)
+
+
+def _angles_deg(log: Evidence, fitting: Angles | None, told: Sequence[float], notes: Notes) -> Angles:
+    """The only ones possible, or else those that fit the track."""
+    if not (angles_deg := fitting if log.possible_angles_deg[1:] else log.possible_angles_deg[0]):
+        raise DriveError(
+            f"{log.path} does not show where its range finders pointed: give the client's with --angles -90 -75 ..."
+        )
+    if not told and any(name.removeprefix("track").isdecimal() for name in log.readings):
+        notes.converted(f"The range finders' readings fit --angles {' '.join(f'{each:g}' for each in angles_deg)}")
+    return angles_deg
+
+
+def _known_angles_deg(path: Path, readings: Columns, told: Sequence[float]) -> Angles | None:
+    """As told; or the usual set whose outer rays fit the log, if they often meet a straight edge."""
     present = [index for index in range(SIZES["track"]) if len(readings.get(f"track{index}", ()))]
     if len(told) == SIZES["track"] or not present:
         return tuple(told or sensors.ANGLES_DEG)
@@ -112,8 +212,5 @@ def _angles_deg(path: Path, readings: Columns, told: Sequence[float], notes: Not
             return np.quantile(np.mean([np.std(each, 0) for each in across], 0), 0.2)
 
         if misfit(best := min(USUAL_ANGLES_DEG, key=misfit)) < ANGLES_TOLERANCE:
-            notes.converted(f"The range finders' readings fit --angles {' '.join(f'{each:g}' for each in best)}")
             return tuple(best)
-    raise DriveError(
-        f"{path} does not show where its range finders pointed: give the client's with --angles -90 -75 ..."
-    )
+    return None

@@ -19,7 +19,7 @@ from torcs_sim.scr.messages import SIZES
 
 SERVER_STEP_S = 0.02
 
-Columns = dict[str, np.ndarray]
+Columns = Mapping[str, np.ndarray]
 
 
 def read_columns(path: Path, config: ImportConfig, notes: Notes) -> tuple[np.ndarray, np.ndarray, Columns]:
@@ -73,7 +73,8 @@ def _understand(
         found, unknown = assign_columns(header.cells, width, config.column)
     except DriveError as error:
         raise DriveError(f"{path}, line {header.line}: {error}") from None
-    if lacking := [name for name in ACTIONS[:2] if name not in found]:
+    only_sensors = found and found.keys().isdisjoint(ACTIONS)
+    if not only_sensors and (lacking := [name for name in ACTIONS[:2] if name not in found]):
         way_out = f"--column {lacking[0]}={'NAME' if header.cells else 'NUMBER, for each column'}"
         raise DriveError(
             f"{path}, line {max(1, header.line)}: no column is called {lacking[0]}: name it with {way_out}"
