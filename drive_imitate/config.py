@@ -33,6 +33,14 @@ PRESETS: dict[tuple[str, str], dict[str, Any]] = {
         "batch_steps": 1000,
         "early_stopping": False,
     },
+    ("preset", "laps"): {
+        "critic": "lsgan",
+        "optimiser": "ppo",
+        "cloning_weight": 0.0,
+        "info_weight": 0.0,  # the critic has an output for each code, which tells them apart by itself
+        "batch_steps": 4800,
+        "early_stopping": False,  # its steps shrink over the run, and the last ones matter most
+    },
     ("algo", "gail"): {
         **NO_AUGMENTATION,
         "latent": 0,
@@ -72,27 +80,30 @@ class LearningConfig:
     """bc stops after finding the styles and cloning them. gail changes the defaults to GAIL's: no code or discovery,
     the gan critic, no replay and no extra rewards. gaifo learns from states alone, and bco is its start; both have
     no code or extra rewards unless asked. Demonstrations without actions get gaifo if this is not given."""
-    preset: Literal["default", "paper"] = "default"
-    """paper changes the defaults to the InfoGAIL paper's, which are far slower."""
+    preset: Literal["default", "paper", "laps"] = "default"
+    """paper changes the defaults to the InfoGAIL paper's, which are far slower. laps learns from where the car was:
+    it is chosen by itself for laps with sensors, and sets the lsgan critic, ppo, and no cloning or information term."""
     networks: Literal["small", "paper"] = "small"
     """paper has its convolutional policy, baseline, critic and posterior."""
     env_steps: int | None = None
     """Steps to drive while learning, not counting validation; the task's own number if not given."""
-    coach_steps: int | None = None
-    """Steps that a coach practises without pictures before it teaches the policy; 0 for no coach. Only laps by the
-    camera have one, with actions, a reward for speed and --latent 0. There it is 400,000 if not given,
-    or 240,000 at a wary pace, or in proportion to --env-steps."""
+    teacher: bool = True
+    """On laps, learn on the game's state, where steps are cheap, and then distil that into the policy."""
+    distil_steps: int | None = None
+    """Steps that the policy drives while it learns from that teacher; in proportion to --env-steps if not given."""
     pace: Literal["auto", "fast", "wary"] = "auto"
-    """What the coach practises. fast suits the tracks that it is trained on. wary keeps to the middle and to about
-    70 km/h, and so can lap others too. auto is wary if the demonstrations are of several tracks."""
+    """For laps by the camera with --latent 0. fast suits the tracks that it is trained on. wary keeps to the middle
+    and to about 70 km/h, and so can lap others too. auto is wary if the demonstrations are of several tracks."""
+    coach_steps: int | None = None
+    """Steps that a coach practises a wary pace before it teaches the policy; 0 for none. 240,000 if not given,
+    or in proportion to --env-steps."""
     early_stopping: bool = True
     """Stop sooner if validation stops improving."""
     batch_steps: int | None = None
-    """Steps to drive, in whole episodes, for each update; 1,200 if not given, or 2,500 in laps with actions,
-    unless the pace is wary."""
+    """Steps to drive, in whole episodes, for each update; 1,200 if not given, or 4,800 on laps."""
     seed: int = 0
     """Fixes the whole run."""
-    critic: Annotated[str, arg(metavar="{wgan,gan,constant}")] = "wgan"
+    critic: Annotated[str, arg(metavar="{wgan,gan,lsgan,constant}")] = "wgan"
     """The critic's loss. constant shows what is learnt without one."""
     replay: bool = True
     """Train the critic, the posterior and the baseline on recent episodes as well as new ones."""
@@ -107,15 +118,19 @@ class LearningConfig:
     reward_alive: float = 0.5
     """Reward for each step. For scale, the critic's reward is about 2 ± 1."""
     reward_speed: float = 1.0
-    """Reward for each metre gained."""
+    """Reward for each metre gained. On laps with codes it counts for a fiftieth, or every style would be fast."""
     reward_collision: float = 10.0
     """Penalty for a collision. In laps, each step on course for one costs up to a fifth of it."""
     reward_off_road: float = 10.0
     """Penalty for leaving the road, and up to 30% of it in laps for each step that heads off it."""
     rewards: Suppress[tuple[str, ...]] = ()
     """The names of further reward terms, from `add_reward`."""
+    optimiser: Literal["trpo", "ppo"] = "trpo"
+    """What updates the policy."""
     max_kl: float = 0.03
     """TRPO's trust region."""
+    learning_rate: float = 5e-4
+    """PPO's first one. It falls to 0 over the run."""
 
     def __post_init__(self) -> None:
         require_choices(self)
@@ -124,13 +139,20 @@ class LearningConfig:
         elif not self.discovery:
             refuse("--latent auto is part of discovery: add --discovery, or give a number")
         require_range(self, continuous=(0, MAX_CONTINUOUS), env_steps=(1, 10**9), batch_steps=(1, 50_000))
-        require_range(self, seed=(0, MAX_SEED), coach_steps=(0, 10**9))
+        require_range(
+            self, seed=(0, MAX_SEED), coach_steps=(0, 10**9), distil_steps=(1, 10**9), learning_rate=(1e-9, 1)
+        )
         weights = [name for name in vars(self) if name.endswith("_weight") or name.startswith("reward_")]
         require_range(self, max_kl=(1e-6, 1), **dict.fromkeys(weights, (0, MAX_WEIGHT)))
 
     @property
     def reads_actions(self) -> bool:
         return self.algo not in WITHOUT_ACTIONS
+
+    @property
+    def has_teacher(self) -> bool:
+        """Users' own rewards expect the policy's observation."""
+        return self.preset == "laps" and self.teacher and self.algo != "bc" and not self.rewards
 
     @property
     def fewest_episodes(self) -> int:
@@ -151,6 +173,8 @@ class TrainConfig(EncoderConfig, LearningConfig, metaclass=_WithPresets):
     There, the defaults are no code and no extra rewards."""
     past_actions: bool = False
     """Show the policy all of aux. A clone tends to copy the last actions and the sideslip, and not watch the road."""
+    start: Literal["grid", "rolling"] | None = None
+    """How the run's laps begin, in validation and later by default; as most of the demonstrations do if not given."""
     out: Path | None = None
     """The run's folder, which must be new or empty; a new one in runs/ if not given."""
     ray: str | None = None
@@ -166,8 +190,23 @@ class TrainConfig(EncoderConfig, LearningConfig, metaclass=_WithPresets):
         LearningConfig.__post_init__(self)
         if not self.reads_actions and (self.past_actions or self.networks == "paper"):
             refuse(f"{self.algo} sees no actions: leave --past-actions, --networks and --preset out")
+        if self.preset == "laps" and (obstacle := self.obstacle_to_laps):
+            refuse(f"--preset laps does not go with {obstacle}: leave one of them out")
         if self.env and self.observe:
             refuse("an environment has only its own observation: leave --observe out")
+
+    @property
+    def obstacle_to_laps(self) -> str | None:
+        """An option that the preset for laps cannot honour."""
+        obstacles = {
+            "--algo bco": self.algo == "bco",
+            "--networks paper": self.networks == "paper",
+            "--continuous": self.continuous,
+            "--no-discovery": self.latent and not self.discovery,
+            "--pace wary": self.pace == "wary",
+            "--env": self.env,
+        }
+        return next((option for option, is_given in obstacles.items() if is_given), None)
 
     def with_typed(self, **changes: Any) -> Self:
         """As if these had been typed as well."""
@@ -194,6 +233,10 @@ class DriveConfig(MachineConfig):
     """Fixes the starts. They are never those of training."""
     laps: int | None = field(default=None, kw_only=True)
     """End an episode after so many whole laps, instead of after a number of steps."""
+    start: Literal["grid", "rolling"] | None = field(default=None, kw_only=True)
+    """Laps begin standing on the game's grid, or anywhere at speed; as in the demonstrations if not given."""
+    switch_s: float | None = field(default=None, kw_only=True)
+    """Go on to the next code after every so many seconds."""
     traffic: int | None = field(default=None, kw_only=True)
     """How many other cars; as in the demonstrations if not given."""
     opponents: str | None = field(default=None, kw_only=True)
@@ -203,7 +246,7 @@ class DriveConfig(MachineConfig):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        require_range(self, seed=(0, MAX_SEED), laps=(1, MAX_LAPS))
+        require_range(self, seed=(0, MAX_SEED), laps=(1, MAX_LAPS), switch_s=(0.1, 10**6))
 
 
 @dataclass(frozen=True)
@@ -229,9 +272,19 @@ class ReplayConfig(DriveConfig):
         super().__post_init__()
         require_range(self, episodes=(1, MAX_EPISODES), steps=(1, 10**9))
         if self.scr and (
-            self.video or self.record or self.track or self.laps or self.traffic is not None or self.opponents
+            self.video
+            or self.record
+            or self.track
+            or self.laps
+            or self.start
+            or self.traffic is not None
+            or self.opponents
         ):
-            refuse("--scr does not go with --video, --record, --track, --laps or the traffic: the server has those")
+            refuse(
+                "the server has the track, laps, start and traffic: with --scr, leave those, --video and --record out"
+            )
+        if self.scr and self.switch_s:
+            refuse("--scr races with one code: leave --switch-s out")
 
 
 @dataclass(frozen=True, kw_only=True)

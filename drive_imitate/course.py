@@ -21,14 +21,14 @@ from drive_imitate.metrics import Metrics
 from drive_imitate.models.learner import DivergedError
 from drive_imitate.models.policy import Interface, Policy
 from drive_imitate.rollouts.fleet import Fleet
-from drive_imitate.task_settings import batch_steps_for, coach_steps_for, env_steps_for, practice_for
+from drive_imitate.task_settings import WARY, batch_steps_for, coach_steps_for, env_steps_for
+from drive_imitate.training.validation import PATIENCE
 from recorder.console import say
 from recorder.seeds import Purpose
 from torcs_sim.errors import DriveError
 
 VALIDATE_EVERY = 5  # iterations, at the least
 VALIDATION_SHARE = 1 / 3  # of the steps driven, at the most
-PATIENCE = 4  # validations
 MIN_BATCH_EPISODES, MAX_TOPPED_UP_EPISODES = 2, 10
 PHRASES = {
     "distance_m": "{:.0f} m",
@@ -60,20 +60,23 @@ class Course:
         self._checkpoint = load_checkpoint(journal.folder)
         if self._checkpoint and not self._checkpoint.get("coached"):  # as no run of 0.3.0 was
             config = replace(config, coach_steps=0)
+        if self._checkpoint and self._checkpoint.get("coached") and not coach_steps_for(journal.run.scenario, config):
+            raise DriveError(
+                f"{journal.folder} was stopped while a coach raced, which a teacher now does: train a new run"
+            )
         self._start, self._policy, self._config = start, start.policy, config
         self._tuning, self._fleet, self._journal = tuning, fleet, journal
         self._metrics = Metrics(journal.folder, self._checkpoint["metrics"] if self._checkpoint else 0)
         self._scenario = journal.run.scenario
         steps, self._env_steps = self._scenario.steps, env_steps_for(self._scenario, config)
         self._coach_steps = coach_steps_for(self._scenario, config)
-        self._practice = practice_for(self._scenario, config)
         # A wary policy would lose to a hastier clone, were their risks not counted.
-        caution = Caution(risk_m=self._practice.tuning.caution.risk_m if self._coach_steps else None)
+        caution = Caution(risk_m=WARY.tuning.caution.risk_m if self._coach_steps else None)
         can_race = self._scenario.mode != "circles"
         self._judge = Judge(start, config, steps, self._scenario.ends_at_goal, can_race, caution)
         self._batch_steps = min(batch_steps_for(self._scenario, config), self._env_steps)
         self._planned_episodes = max(MIN_BATCH_EPISODES, round(self._batch_steps / steps))
-        used = self._policy.codes._replace(prior=np.sign(self._policy.codes.prior))
+        used = self._policy.codes.evenly
         affordable = int(VALIDATION_SHARE / 2 * self._env_steps / steps)
         validated = max(1, used.discrete, min(affordable, tuning.validation_episodes))
         self._validation_codes = used.draw(validated, np.random.default_rng(0))
@@ -109,10 +112,9 @@ class Course:
 
     def _coach(self, interface: Interface) -> None:
         lessons = Lessons(self._policy, self._config, self._env_steps, self._scenario.steps)
-        say(f"A coach now practises on the road's outline, which needs no pictures. Its pace is {self._practice.pace}")
-        coach = lessons.hire(self._drive, interface, self._practice, self._coach_steps)
-        if self._practice.is_brief:
-            self._planned_episodes = max(self._planned_episodes, self._batch_steps // self._scenario.brief.steps)
+        say("A coach now practises a wary pace, which suits tracks that it has not seen, on the road's outline")
+        coach = lessons.hire(self._drive, interface, WARY, self._coach_steps)
+        self._planned_episodes = max(self._planned_episodes, self._batch_steps // self._scenario.brief.steps)
         self._refine(coach, validate_every=None)
         say("The coach now teaches the policy")
         self._follow(lessons, validate_every=LESSONS)
@@ -149,11 +151,7 @@ class Course:
         try:
             values = trainer.iterate(self._drive, self._progress.episodes)
         except DivergedError as error:
-            self._journal.report.finish()
-            raise DriveError(
-                f"{error.args[0]} in iteration {self._progress.iteration}: "
-                f"{self._journal.folder} holds the last good policy; for a better one, train again with smaller weights"
-            ) from None
+            raise self._journal.diverged(error, self._progress.iteration) from None
         if self._scenario.has_paths:  # where the environment's reward is the metres gained
             values = {"distance_m": values.pop("return"), **values}
         return values
@@ -162,8 +160,9 @@ class Course:
         progress = self._progress
         progress.batches += 1
         with_motion = bool(probe_steps) and self._start.demonstrations[0].motion is not None
-        manner = probe_steps, with_motion, self._practice.is_brief
-        results = self._fleet.drive(policy, codes, Purpose.TRAINING, self._config.seed, progress.batches, *manner)
+        results = self._fleet.drive(
+            policy, codes, Purpose.TRAINING, self._config.seed, progress.batches, probe_steps, with_motion
+        )
         rollouts = [each.rollout for each in results]
         progress.driven_steps += (steps := sum(map(len, rollouts)))
         # Long episodes that fail early would leave the next batch tiny.
@@ -177,7 +176,7 @@ class Course:
         unpaced = self._judge([each.rollout for each in results])
         speed_mps = float(np.concatenate([each.rollout.vectors[:, 0] for each in results]).mean())
         score = unpaced - pace_gap(speed_mps, progress.video_mps)
-        self._journal.report.add_stage(progress.iteration, results)
+        self._journal.report.add_stage(progress.iteration, [(each.rollout.code, each.telemetry) for each in results])
         progress.stale_validations += 1
         if score > progress.best_score - pace_gap(progress.best_mps, progress.video_mps):
             progress.best_score, progress.best_mps, progress.stale_validations = unpaced, speed_mps, 0

@@ -40,24 +40,39 @@ class Demonstrations:
         for path, episode in zip(self.paths, self.episodes, strict=True):
             with naming(path):
                 self._tables(episode)
-                if scenario.observe == "sensors" and tuple(episode.angles_deg) != scenario.angles_deg:
+                if (
+                    self.with_vectors
+                    and scenario.observe == "sensors"
+                    and tuple(episode.angles_deg) != scenario.angles_deg
+                ):
                     raise DriveError("its range finders point elsewhere than the others'")
 
     @classmethod
     def read(
-        cls, paths: Sequence[Path], observe: str | None, env: str | None = None, with_actions: bool = True
+        cls,
+        paths: Sequence[Path],
+        observe: str | None,
+        env: str | None = None,
+        with_actions: bool = True,
+        has_teacher: bool = False,
     ) -> Demonstrations:
-        """For training. They decide the scenario."""
+        """For training. They decide the scenario. A policy that `has_teacher` may observe what they do not hold."""
         example = read_episode(paths[0], TABLES)
         observe = _choose_observation(example, observe, env)
-        with_vectors = with_actions or observe != "camera" or bool(example.aux)
-        episodes = _read(paths, VECTOR_TABLES[observe], with_vectors, with_actions)
+        with_vectors = with_actions or observe != "camera" or bool(example.aux) or has_teacher
+        episodes = _read(paths, "sensors" if has_teacher else VECTOR_TABLES[observe], with_vectors, with_actions)
         common_task(episodes, "train on")
         # Beside a teacher's driving, a policy's own would only teach it its faults.
         taught = {path: each for path, each in episodes.items() if not _is_policy_alone(each)} or episodes
         if left_out := len(episodes) - len(taught):
             say(f"Leaving out {count(left_out, 'episode')} that a policy drove without correction")
+        with_vectors &= not has_teacher
         scenario = _scenario_of(taught, observe, with_vectors, with_actions, env)
+        if has_teacher:
+            unwanted = ("z", "damage", *["opponents"] * (not scenario.traffic)) if observe == "sensors" else ()
+            scenario = replace(
+                scenario, columns=tuple(name for name in VECTOR_COLUMNS[observe] if not name.startswith(unwanted))
+            )
         return cls(list(taught), list(taught.values()), scenario, with_vectors, with_actions)
 
     @classmethod
@@ -88,8 +103,14 @@ class Demonstrations:
     def _tables(self, episode: Episode) -> tuple[np.ndarray, np.ndarray]:
         """Its vectors and its actions. What is not read has no columns."""
         scenario, nothing = self.scenario, np.zeros((episode.steps + 1, 0), np.float32)
-        vectors = episode.select(scenario.table, scenario.columns) if self.with_vectors else nothing
-        return vectors, episode.select("actions", scenario.action_columns) if self.with_actions else nothing[1:]
+        return episode.select(scenario.table, scenario.columns) if self.with_vectors else nothing, self.actions_of(
+            episode
+        )
+
+    def actions_of(self, episode: Episode) -> np.ndarray:
+        if not self.with_actions:
+            return np.zeros((episode.steps, 0), np.float32)
+        return episode.select("actions", self.scenario.action_columns)
 
     def telemetry(self) -> list[dict[str, np.ndarray]]:
         """For evaluation and the report. Training never sees it."""

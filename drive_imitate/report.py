@@ -12,14 +12,13 @@ import numpy as np
 from drive_imitate.codes import describe_code
 from drive_imitate.config import TrainConfig
 from drive_imitate.describing import Telemetry, describe_paths
-from drive_imitate.learning.labeller import Labels
 from drive_imitate.metrics import read_metrics, reward_shares
 from drive_imitate.pages import render_page
 from drive_imitate.plots import Groups, is_path, plot_curves, plot_paths, plot_stages, to_png
 from drive_imitate.rollouts.fleet import Fleet
 from drive_imitate.rollouts.worker import Result
 from drive_imitate.run import Run
-from drive_imitate.task_settings import coach_steps_for, practice_for
+from drive_imitate.task_settings import WARY, coach_steps_for
 from feature_cache.recipe import Recipe
 from recorder.episode_file import read_episode
 from recorder.files import write_whole
@@ -72,19 +71,19 @@ class Report:
     ) -> None:
         self._demonstrations, self._telemetry = demonstrations, telemetry
         self._road, self._recipe, self._config = road, recipe, config
-        self._owners: list[int] = []  # of each demonstration, among the run's example codes
+        self._owners: list[int | None] = []  # of each demonstration, among the run's example codes
         self._stages: dict[int, Groups] = {}
         self._filmed: tuple[int, list[Result]] | None = None  # an iteration, and its example codes and then blends
         first_film_s = math.inf if films_only_at_end else FIRST_FILM_S
         self._chores = _Throttled(self._film, first_film_s), _Throttled(lambda: self._write(training=True))
 
-    def keep(self, run: Run, labels: Sequence[Labels]) -> None:
+    def keep(self, run: Run, codes: Sequence[np.ndarray | None]) -> None:
         self.run = run
-        self._owners = [self._nearest(run.policy.codes.of(each.style, each.numbers)) for each in labels]
+        self._owners = [None if code is None else self._nearest(code) for code in codes]
 
-    def add_stage(self, iteration: int, results: Sequence[Result]) -> None:
-        owners = [self._nearest(each.rollout.code) for each in results]
-        self._stages[iteration] = self._group(owners, [each.telemetry for each in results])
+    def add_stage(self, iteration: int, paths: Sequence[tuple[np.ndarray, Telemetry]]) -> None:
+        """Each path comes with its code."""
+        self._stages[iteration] = self._group([self._nearest(code) for code, _ in paths], [path for _, path in paths])
 
     def refresh(self) -> None:
         for chore in self._chores:
@@ -129,7 +128,7 @@ class Report:
             cards=cards,
             pictures=pictures,
             rewards=reward_shares(history),
-            practice=practice_for(run.scenario, config) if coach_steps_for(run.scenario, config) else None,
+            practice=WARY if coach_steps_for(run.scenario, config) else None,
         )
         write_whole(run.folder / REPORT, page.encode())
 
@@ -149,7 +148,7 @@ class Report:
             clip = None if episode.frames is None else to_clip(episode.frames[:CLIP_STEPS], episode.dt_s)
         return Card(name, len(demonstrated), describe_paths(demonstrated, mode), describe_paths(driven, mode), clip)
 
-    def _group(self, owners: Sequence[int], paths: Sequence[Telemetry]) -> Groups:
+    def _group(self, owners: Sequence[int | None], paths: Sequence[Telemetry]) -> Groups:
         return {
             self._name(code): [path for owner, path in zip(owners, paths, strict=True) if owner == number]
             for number, code in enumerate(self.run.codes)

@@ -16,6 +16,7 @@ from safetensors import SafetensorError
 from drive_imitate.config import DriveConfig
 from drive_imitate.data.trajectory import Trajectory
 from drive_imitate.demonstrations import Demonstrations
+from drive_imitate.driving.styles import LapStyles
 from drive_imitate.learning.labeller import Labeller
 from drive_imitate.models.paper_networks import PaperPolicy
 from drive_imitate.models.policy import Policy
@@ -33,9 +34,11 @@ from torcs_sim.tasks import DEFAULT_CAR
 FORMAT, VERSION = "drive-imitate-run", 1
 RUNS = Path("runs")
 DESCRIPTION, POLICY, POSTERIOR, CONFIG = "run.json", "policy.safetensors", "posterior.safetensors", "config.json"
+STYLES = "styles.safetensors"
 UNFINISHED = ".unfinished"  # there from before a run's first file until after its last
 SCENARIO_KINDS: dict[str, Callable[[Any], Any]] = {
-    **dict.fromkeys(("mode", "observe", "simulator", "opponents", "quality"), str),
+    **dict.fromkeys(("mode", "observe", "simulator", "opponents", "quality", "start"), str),
+    "laps": lambda laps: laps and int(laps),
     **dict.fromkeys(("track", "car"), lambda name: name and str(name)),
     **dict.fromkeys(("traffic", "steps"), int),
     **dict.fromkeys(("columns", "more_tracks", "own_actions"), lambda names: tuple(map(str, names))),
@@ -97,6 +100,7 @@ class Run:
     provenance: dict[str, Any]  # library versions, demonstrations, the iteration kept, each code's episodes
     labeller: Labeller | None = None
     sources: Sources = field(default_factory=Sources)
+    styles: LapStyles | None = None  # in the posterior's place, on laps
 
     def save(self) -> None:
         described = {name: getattr(self, name) for name in ("encoder", "median_distance_m", "provenance")}
@@ -104,6 +108,8 @@ class Run:
         description["sources"] = self.sources.to_json(self.folder)
         if self.labeller:
             write_whole(self.folder / POSTERIOR, self.labeller.to_bytes())
+        if self.styles:
+            write_whole(self.folder / STYLES, self.styles.to_bytes())
         write_whole(self.folder / POLICY, self.policy.to_bytes())
         write_whole(self.folder / DESCRIPTION, json.dumps(description, indent=2).encode())
 
@@ -138,8 +144,19 @@ class Run:
             if distance_m is not None and not math.isfinite(distance_m):
                 raise ValueError("its median distance is not finite")
             sources = Sources.from_json(description.get("sources", {}), folder)
+            styles = LapStyles.from_bytes(read_limited(folder / STYLES)) if (folder / STYLES).exists() else None
+            if styles and len(styles.profiles) != max(1, policy.codes.discrete):
+                raise ValueError("its styles are not its policy's")
             return cls(
-                folder, policy, scenario, encoder, distance_m, dict(description["provenance"]), labeller, sources
+                folder,
+                policy,
+                scenario,
+                encoder,
+                distance_m,
+                dict(description["provenance"]),
+                labeller,
+                sources,
+                styles,
             )
         except (OSError, AttributeError, KeyError, TypeError, ValueError, RuntimeError, SafetensorError) as error:
             cause = f"{type(error).__name__}: {error}".splitlines()[0]
@@ -162,20 +179,22 @@ class Run:
 
     def scenario_for(self, config: DriveConfig) -> Scenario:
         own = self.scenario
-        wanted = {name: getattr(config, name) for name in ("track", "traffic", "opponents", "laps")}
+        wanted = {name: getattr(config, name) for name in ("track", "traffic", "opponents", "laps", "start")}
         changes: dict[str, Any] = {name: value for name, value in wanted.items() if value is not None}
         if changes and own.observe == "state":
             raise DriveError(f"{own.mode} has no track or traffic: leave --{next(iter(changes))} out")
-        if config.laps and own.mode != "lap":
+        if (config.laps or config.start) and own.mode != "lap":
             raise DriveError(f"a {own.mode} run knows only its own stretch. {WHOLE_LAPS}")
-        if (config.laps or config.opponents) and own.simulator != "torcs":
-            raise DriveError(f"{own.simulator} counts no laps and has no robots: leave --laps and --opponents out")
+        if (config.laps or config.start or config.opponents) and own.simulator != "torcs":
+            raise DriveError(f"{own.simulator} has its own laps and cars: leave --laps, --start and --opponents out")
         if config.env:
             if own.has_paths:
                 raise DriveError(f"the run learnt {own.kind}: leave --env out")
             changes["mode"] = any_env.register(config.env)
         if config.track:
             changes |= {"car": own.car or DEFAULT_CAR, "more_tracks": ()}
+        if config.steps and not config.laps:
+            changes["laps"] = None
         steps = MAX_STEPS if config.laps else own.steps
         return replace(own, steps=steps if config.steps is None else config.steps, **changes)
 

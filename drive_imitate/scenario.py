@@ -1,5 +1,6 @@
 """Where a policy drives, and what it sees there."""
 
+import contextlib
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
@@ -14,7 +15,7 @@ from recorder.folder import TaskKind
 from torcs_sim import any_env, circles, sensors
 from torcs_sim.env import ACTION_UNITS, AUX_UNITS, Observation, TorcsEnv
 from torcs_sim.errors import DriveError, require_known
-from torcs_sim.race import STEP_S
+from torcs_sim.race import STEP_S, Race
 from torcs_sim.scr import gym_torcs
 from torcs_sim.tasks import TASKS
 from torcs_sim.track import Track
@@ -48,13 +49,14 @@ class Scenario:
     quality: str = "fast"
     more_tracks: tuple[str, ...] = ()  # each episode takes one of these or `track`
     laps: int | None = None  # if given, these end an episode before its steps do
+    start: str = "rolling"  # or grid
     own_actions: tuple[str, ...] = ()  # the columns of a Gymnasium environment's
     ends_at_goal: bool = False  # in such an environment, whether terminating is the aim
 
     def __str__(self) -> str:
         more = f", and on {', '.join(self.more_tracks)}" if self.more_tracks else ""
         length = count(self.laps, "lap") if self.laps else f"{self.steps} steps"
-        return f"{self.kind}{more}, for {length}, by the {self.observe}"
+        return f"{self.kind}{more}, for {length}{' from the grid' * (self.start == 'grid')}, by the {self.observe}"
 
     @property
     def kind(self) -> TaskKind:
@@ -86,6 +88,11 @@ class Scenario:
         return getattr({**TASKS, "circles": circles.CirclesEnv}.get(self.mode), "styles", ())
 
     @property
+    def has_laps(self) -> bool:
+        """Whether it is laps of the stock game."""
+        return self.mode == "lap" and self.simulator == "torcs" and self.can_drive
+
+    @property
     def is_exclusive(self) -> bool:
         """Whether only one of its games can run on a machine at a time."""
         return self.simulator == gym_torcs.SIMULATOR
@@ -114,7 +121,7 @@ class Scenario:
             raise DriveError(f"the task is {self.kind}, but a step there is {dt_s} s: record or import it again")
         settings = self.car, self.traffic, self.steps, observe or self.observe
         if self.simulator == "torcs":
-            extras = {name: getattr(self, name) for name in ("angles_deg", "opponents", "laps", "quality")}
+            extras = {name: getattr(self, name) for name in ("angles_deg", "opponents", "laps", "quality", "start")}
             return TorcsEnv(self.mode, (self.track, *self.more_tracks), *settings, **extras)
         return gym_torcs.GymTorcsEnv(self.mode, self.track, *settings)
 
@@ -124,6 +131,12 @@ class Scenario:
             return None
         with self.make_env("sensors") as env:
             return env.race.track if isinstance(env, TorcsEnv) and not self.more_tracks else None
+
+    def roads(self) -> list[Track]:
+        """The shapes of all its tracks, in the stock game."""
+        assert self.track
+        with contextlib.closing(Race(self.track, None)) as race:
+            return [race.track, *map(race.engine.load_track, self.more_tracks)]
 
     def _make_any_env(self) -> any_env.AnyEnv:
         env = any_env.AnyEnv(self.mode, self.steps, self.ends_at_goal)

@@ -41,32 +41,20 @@ RACING_TUNING = Tuning(
     surroundings_size=surroundings.SIZE,
     validation_episodes=16,
 )
-COACH_TUNING = replace(RACING_TUNING, gae_lambda=0.8, damping=0.01)
-FAST = Practice(
-    "fast",
-    steps=400_000,
-    batch_steps=LAP_BATCH_STEPS,
-    exploration=RACING_EXPLORATION,
-    tuning=replace(COACH_TUNING, cloning_share=0.02, imitation_weight=0.05, caution=Caution(8)),
-    is_brief=False,
-    shows_past_actions=False,
-)
-WARY = Practice(  # its risk tells at every step, so it learns from fewer; and its clone is too poor to hold on to
-    "wary, which suits tracks that it has not seen",
+WARY = Practice(
     steps=240_000,
-    batch_steps=BATCH_STEPS,
     exploration=(0.03, *RACING_EXPLORATION[1:]),
     tuning=replace(
-        COACH_TUNING,
+        RACING_TUNING,
         policy=SymmetricCoach,
         discount=0.95,
+        gae_lambda=0.8,
+        damping=0.01,
         following=0.1,
-        cloning_share=0.001,
+        cloning_share=0.001,  # its clone is too poor to hold on to
         imitation_weight=0.01,
         caution=Caution(8, strange_road_risk_m),
     ),
-    is_brief=True,
-    shows_past_actions=True,
 )
 PAPER_REWARDS = {"turn": (1.2, 0.2), "pass": (2.0, 0.1)}  # for staying alive, and the critic's weight
 DRIVING_ACTIONS, DRIVING_SPEED = Guess((0, 0.3, 0), (0.07, 0.25, 0.06)), Guess((25,), (8,))
@@ -81,36 +69,34 @@ def env_steps_for(scenario: Scenario, config: LearningConfig) -> int:
     return config.env_steps or (ANY_ENV_STEPS if scenario.simulator == any_env.SIMULATOR else ours)
 
 
-def coach_steps_for(scenario: Scenario, config: LearningConfig) -> int:
+def can_be_coached(config: LearningConfig) -> bool:
     """A coach knows only how to go far. It keeps no styles, and users' own rewards expect the policy's observation."""
     only_speed = config.reward_speed and not (config.latent or config.continuous or config.rewards)
-    refines_by_camera = scenario.observe == "camera" and config.networks == "small" and config.algo != "bc"
-    if _races(scenario, config) and refines_by_camera and only_speed:
-        in_proportion = practice_for(scenario, config).steps * (config.env_steps or LESSON_STEPS) // LESSON_STEPS
+    return bool(only_speed) and config.networks == "small" and config.algo != "bc" and config.preset != "laps"
+
+
+def coach_steps_for(scenario: Scenario, config: LearningConfig) -> int:
+    """Several tracks are taken to be practice for others."""
+    is_wary = config.pace == "wary" or (config.pace == "auto" and scenario.more_tracks)
+    if is_wary and _races(scenario, config) and scenario.observe == "camera" and can_be_coached(config):
+        in_proportion = WARY.steps * (config.env_steps or LESSON_STEPS) // LESSON_STEPS
         return in_proportion if config.coach_steps is None else config.coach_steps
     return 0
 
 
 def require_possible_coach(scenario: Scenario, config: LearningConfig) -> None:
-    if config.pace != "auto" and config.coach_steps == 0:
-        raise DriveError("--pace is the coach's, and --coach-steps is 0: give it some steps, or set --pace auto")
-    if (config.coach_steps or config.pace != "auto") and not coach_steps_for(scenario, config):
+    if config.pace == "wary" and config.coach_steps == 0:
+        raise DriveError("a wary pace is the coach's, and --coach-steps is 0: give it some steps, or set --pace auto")
+    if (config.coach_steps or config.pace == "wary") and not coach_steps_for(scenario, config):
         raise DriveError(
-            "a coach is for refining a clone's laps by the camera, with actions, --latent 0, the small networks, "
-            "a reward for speed and none of your own: change those, or set --coach-steps 0 and --pace auto"
+            "a coach is for a wary pace on laps by the camera, with actions, --latent 0, the small networks, a reward "
+            "for speed and none of your own: change those, or leave --coach-steps and --pace out and give --env-steps"
         )
 
 
-def practice_for(scenario: Scenario, config: LearningConfig) -> Practice:
-    """Several tracks are taken to be practice for others."""
-    return WARY if config.pace == "wary" or (config.pace == "auto" and scenario.more_tracks) else FAST
-
-
 def batch_steps_for(scenario: Scenario, config: LearningConfig) -> int:
-    usual = LAP_BATCH_STEPS if _races(scenario, config) else BATCH_STEPS
-    return config.batch_steps or (
-        practice_for(scenario, config).batch_steps if coach_steps_for(scenario, config) else usual
-    )
+    races_itself = _races(scenario, config) and not coach_steps_for(scenario, config)
+    return config.batch_steps or (LAP_BATCH_STEPS if races_itself else BATCH_STEPS)
 
 
 def interface_for(scenario: Scenario, config: TrainConfig) -> Interface:

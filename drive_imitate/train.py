@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 import torch
@@ -19,6 +20,8 @@ from drive_imitate.rollouts.fleet import Fleet
 from drive_imitate.run import DESCRIPTION, RUNS, Run, Sources, is_finished, require_unused
 from drive_imitate.settling import settle
 from drive_imitate.task_settings import interface_for, require_possible_coach, tuning_for
+from drive_imitate.training.finishing import require_a_lap
+from drive_imitate.training.laps import train_on_laps
 from feature_cache.cache import FeatureCache
 from feature_cache.recipe import BACKBONES, choose_device
 from recorder.console import count, say
@@ -31,6 +34,8 @@ def train_driver(config: TrainConfig, after_cloning: Callable[[Policy], None] | 
     """Learn a policy, and return the run that holds it. `after_cloning` may alter the clone before it drives."""
     run = train(config, after_cloning)
     say(f"Wrote {run.folder}, with the policy of iteration {run.provenance['kept_iteration']}, and its {REPORT}")
+    if run.scenario.has_laps:
+        require_a_lap(run, config)
     following = "drive-imitate evaluate" if run.scenario.observe == "state" else "replay-laps"
     folder = f" {run.folder}" if config.out else ""
     say(f"Next: {following if run.scenario.can_drive else 'drive-imitate label'}{folder}")
@@ -42,8 +47,19 @@ def train(config: TrainConfig, after_cloning: Callable[[Policy], None] | None = 
     if config.resume and config.out and is_finished(config.out):
         say(f"{config.out} has finished already")
         return Run.open(config.out)
-    demonstrations = _read_demonstrations(config)
+    run = (train_on_laps if config.preset == "laps" else _train_on_observations)(
+        _read_demonstrations(config), config, after_cloning
+    )
+    run.say_unused_codes()
+    return run
+
+
+def _train_on_observations(
+    demonstrations: Demonstrations, config: TrainConfig, after_cloning: Callable[[Policy], None] | None
+) -> Run:
+    demonstrations = replace(demonstrations, scenario=replace(demonstrations.scenario, start=config.start or "rolling"))
     scenario, paths = demonstrations.scenario, demonstrations.paths
+    say(f"The task is {scenario}")
     road = scenario.road()  # a missing game or track should not wait for the features
     cache = FeatureCache.of(config, paths[0]) if scenario.observe == "camera" else None
     recipe, tuning = cache.recipe if cache else None, tuning_for(scenario, config)
@@ -66,15 +82,16 @@ def train(config: TrainConfig, after_cloning: Callable[[Policy], None] | None = 
         if after_cloning:
             after_cloning(start.policy)
 
+        def label() -> list[np.ndarray]:
+            return [start.policy.codes.of(each.style, each.numbers) for each in map(start.labeller, episodes)]
+
         journal = stack.enter_context(
-            contextlib.closing(Journal(config, demonstrations, episodes, start.labeller, recipe, road))
+            contextlib.closing(Journal(config, demonstrations, start.policy, label, recipe, road, start.labeller))
         )
         if config.algo != "bc" and scenario.can_drive:
             stack.enter_context(contextlib.closing(Course(start, config, tuning, fleet, journal))).run(interface)
         fleet.close()  # the report films in games of its own
-        run = journal.finish()
-    run.say_unused_codes()
-    return run
+        return journal.finish()
 
 
 def require_known_parts(config: TrainConfig) -> None:
@@ -90,7 +107,9 @@ def _read_demonstrations(config: TrainConfig) -> Demonstrations:
     if config.out and not config.resume:
         require_unused(config.out)
     sources = config.demos or [newest_folder()]
-    demonstrations = Demonstrations.read(find_episodes(sources), config.observe, config.env, config.reads_actions)
+    demonstrations = Demonstrations.read(
+        find_episodes(sources), config.observe, config.env, config.reads_actions, config.has_teacher
+    )
     if config.resume and config.out and (config.out / DESCRIPTION).exists():
         if sha256_of(demonstrations.paths) != Run.open(config.out).provenance["demonstrations"]["sha256"]:
             raise DriveError(f"{config.out} began with other demonstrations: name those, or begin a new run")
@@ -110,13 +129,18 @@ def _read_demonstrations(config: TrainConfig) -> Demonstrations:
         raise DriveError(
             f"pictures alone are learnt from only in TORCS itself, not {scenario.simulator}: keep their aux"
         )
+    if config.start and not scenario.has_laps:
+        raise DriveError(f"only laps of the stock game have a grid, and the task is {scenario.kind}: leave --start out")
+    if config.distil_steps and not config.has_teacher:
+        raise DriveError(
+            "only laps with sensors are learnt through a teacher, and this run has none: leave --distil-steps out"
+        )
     require_possible_coach(scenario, config)
     require_writable(config.out or RUNS)
     used = sum(end - first for episode in stretches for first, end in episode)
     recorded = sum(episode.steps for episode in demonstrations.episodes)
     where = ", ".join(map(str, sources)) if len(sources) <= 3 else count(len(sources), "place")
     say(f"Training on {count(usable, 'episode')} from {where}, using {used:,} of their {recorded:,} steps")
-    say(f"The task is {scenario}")
     if not scenario.can_drive and config.algo != "bc":
         say("They name no TORCS track to drive on, so training stops after finding the styles and cloning them")
     return demonstrations

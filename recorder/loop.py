@@ -1,6 +1,7 @@
 """The one driving loop. Recording, rollouts, evaluation and replay differ only in who drives and who watches."""
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
@@ -11,6 +12,7 @@ from recorder.episode import Episode, Table
 from torcs_sim.env import TELEMETRY, Layout
 
 Driver = Callable[[Any], np.ndarray]
+GroupDriver = Callable[[list[int], list[Any]], np.ndarray]  # an action for each of these episodes, given what it sees
 
 
 class Watcher(Protocol):
@@ -73,19 +75,40 @@ class Drive:
 
 
 def drive(env: gymnasium.Env, driver: Driver, seed: int, watcher: Watcher | None = None) -> Drive:
-    """Drive one episode. The actions kept are exactly those that the environment got."""
-    space = env.action_space
-    assert isinstance(space, gymnasium.spaces.Box)
-    observation, info = env.reset(seed=seed)
-    record = Drive(env.get_wrapper_attr("layout"), [observation], [info])
-    going = watcher is None or watcher.start(observation, info)
+    """Drive one episode."""
+    return drive_together([env], lambda _, seen: driver(seen[0])[None], [{"seed": seed}], watcher)[0]
+
+
+def drive_together(
+    envs: Sequence[Any],
+    driver: GroupDriver,
+    resets: Sequence[Mapping[str, Any]],
+    watcher: Watcher | None = None,
+    steps: float = math.inf,
+) -> list[Drive]:
+    """Drive an episode for each of `resets`, which are `reset`'s arguments, stopping any that lasts for `steps`.
+
+    Several games work at the same time, so those need `step_async`. The actions kept are exactly those that they got.
+    """
+    space, records, going = envs[0].action_space, [], []
+    for index, arguments in enumerate(resets):
+        observation, info = envs[index].reset(**arguments)
+        records.append(Drive(envs[index].get_wrapper_attr("layout"), [observation], [info]))
+        if watcher is None or watcher.start(observation, info):
+            going.append(index)
     while going:
-        action = driver(observation).clip(space.low, space.high).astype(space.dtype)
-        observation, reward, record.terminated, truncated, info = env.step(action)
-        record.observations.append(observation)
-        record.infos.append(info)
-        record.actions.append(action)
-        record.rewards.append(float(reward))
-        watching = watcher is None or watcher.step(action, observation, info)
-        going = watching and not (record.terminated or truncated)
-    return record
+        actions = driver(going, [records[index].observations[-1] for index in going])
+        turns, going = list(zip(going, actions.clip(space.low, space.high).astype(space.dtype), strict=True)), []
+        for index, action in turns if len(turns) > 1 else ():
+            envs[index].step_async(action)
+        for index, action in turns:
+            record = records[index]
+            observation, reward, record.terminated, truncated, info = envs[index].step(action)
+            record.observations.append(observation)
+            record.infos.append(info)
+            record.actions.append(action)
+            record.rewards.append(float(reward))
+            watching = watcher is None or watcher.step(action, observation, info)
+            if watching and not (record.terminated or truncated) and len(record.actions) < steps:
+                going.append(index)
+    return records

@@ -10,7 +10,7 @@ import numpy as np
 from gymnasium import spaces
 
 from torcs_sim import sensors
-from torcs_sim.engine.protocol import Camera
+from torcs_sim.engine.protocol import Camera, Start
 from torcs_sim.errors import DriveError, require_known
 from torcs_sim.install import ROBOT, Install, find_torcs
 from torcs_sim.outline import SIZE as OUTLINE_SIZE
@@ -27,6 +27,8 @@ PAST_ACTION_UNITS = {f"{name}_t-{age}": unit for age in (1, 2) for name, unit in
 AUX_UNITS = {"velocity_x": "m/s", "velocity_y": "m/s", "velocity_z": "m/s", **PAST_ACTION_UNITS, "damage": "points"}
 TELEMETRY = ("x_m", "y_m", "speed_mps", "distance_m", "offset_m")
 STUCK_STEPS, STUCK_M = 30, 1.0
+STARTS = "grid", "rolling"
+MAX_RUN_UP_M = 200.0  # a standing start further from the line is not on the grid
 MAX_STEPS = 20_000
 READING_BOUND = 1e7
 TABLE_UNITS = {"aux": AUX_UNITS, "sensors": sensors.UNITS, "actions": ACTION_UNITS}
@@ -49,20 +51,26 @@ class TorcsEnv(gymnasium.Env[Observation, np.ndarray]):
     two actions and the damage; `sensors`, SCR's readings in the order of `torcs_sim.sensors.UNITS`.
     `observe="camera"` leaves out `sensors`, and `observe="sensors"` leaves out `frame`.
     `observe="outline"` has neither, but `outline`: what the frame shows, as the numbers of `torcs_sim.outline`.
+    `observe="aux"` has `aux` alone, for drivers that read the race itself.
     `angles_deg` points the 19 range finders, negative to the left. `quality="full"` draws shadows and far scenery.
 
     Given several tracks, each episode takes one at random. The traffic keeps its lanes, or with
     `opponents="robot:bt"` it is that robot's cars, which race as in the game.
 
+    Laps begin anywhere at speed, or with `start="grid"`, standing on the game's grid.
+
     Reward: metres gained along the track.
 
-    Ending: touching a car or a barrier, taking the car's middle off the road, or gaining less than 1 m in
-    3 s terminates an episode. Reaching `steps` truncates it, as does finishing `laps`, if given.
+    Ending: touching a car or a barrier, taking the car's middle off the road (in laps, 2 m off it), or gaining
+    less than 1 m in 3 s terminates an episode. Reaching `steps` truncates it, as does finishing `laps`, if given.
 
-    Info: `x_m`, `y_m`, `speed_mps`, `distance_m` and `offset_m` always; in laps, `surroundings`;
-    `setup` after a reset; and at the end `outcome` (finished, collision, off_road or stuck), `completed`, `damage`,
-    `overtaken` (cars), `lap_times_s` (each lap begins where the episode did), and `style` if the drive had one.
-    `reset(options={"setup": setup})` begins that episode again.
+    Info: `x_m`, `y_m`, `speed_mps`, `distance_m` and `offset_m` always; in laps, `surroundings`, unless
+    only `aux` is observed; `setup` after a reset; and at the end `outcome` (finished, collision, off_road or
+    stuck), `completed`, `damage`,
+    `overtaken` (cars), `lap_times_s`, and `style` if the drive had one. From the grid, laps end at the line and the
+    first includes the run up to it, as in the game; otherwise they end where the episode began.
+    `reset(options={"setup": setup})` begins that episode again. The options `track` and `start` ("grid", "rolling" or
+    the driver's `Start`) choose those for one episode.
     """
 
     action_space: spaces.Box
@@ -81,18 +89,22 @@ class TorcsEnv(gymnasium.Env[Observation, np.ndarray]):
         opponents: str = "scripted",
         laps: int | None = None,
         quality: str = "fast",
+        start: str = "rolling",
     ) -> None:
         require_known("mode", mode, TASKS)
-        require_known("kind of observation", observe, ("both", "camera", "sensors", "outline"))
+        require_known("kind of observation", observe, ("both", "camera", "sensors", "outline", "aux"))
+        require_known("start", start, STARTS)
         require_known("quality", quality, ("fast", "full"))
         task, install = TASKS[mode], find_torcs()
+        if start == "grid" and not issubclass(task, Lap):
+            raise DriveError(f"only laps begin on the grid, and {mode} has starts of its own: leave --start out")
         self._tracks = [track] if isinstance(track, str) else list(track or [task.default_track])
         for name in self._tracks:
             install.require_place(name, car)
         self.car, self.render_mode, self.styles = car, render_mode, task.styles
         self.traffic = require_traffic(task.default_traffic if traffic is None else traffic)
         self.steps = require_steps((MAX_STEPS if laps else task.default_steps) if steps is None else steps)
-        self._laps, self._quality = laps or 0, quality
+        self._laps, self._quality, self._start = laps or 0, quality, start
         self._robot_cars = _robot_cars(install, opponents, car, self.traffic)
         self.layout = Layout(STEP_S, TABLE_UNITS, angles_deg)
 
@@ -100,6 +112,7 @@ class TorcsEnv(gymnasium.Env[Observation, np.ndarray]):
         camera = ROAD_CAMERA._replace(fast=quality == "fast")
         self.race = Race(self._tracks[0], camera if self._sees or render_mode else None)
         self.task = task(self.race.track)
+        self._tells_surroundings = issubclass(task, Lap) and observe != "aux"
         self._sensors = sensors.Sensors(self.race, angles_deg) if observe in ("both", "sensors") else None
 
         self.action_space = action_space()
@@ -116,11 +129,15 @@ class TorcsEnv(gymnasium.Env[Observation, np.ndarray]):
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Observation, dict[str, Any]]:
         super().reset(seed=seed)
-        setup = Setup.from_json(options["setup"]) if options and "setup" in options else self._draw_setup()
+        options = options or {}
+        setup = Setup.from_json(options["setup"]) if "setup" in options else self._draw_setup(options)
         self._go_to(setup.track)
         self.race.start(setup)
+        to_line_m = -setup.starts[0].along_m % self.race.track.length_m
+        self._run_up_m = to_line_m if setup.starts[0].speed_mps == 0 and to_line_m < MAX_RUN_UP_M else 0.0
         if self._sensors:
-            self._sensors.restart()
+            self._sensors.restart(from_grid=bool(self._run_up_m))
+        self._is_stepping = False
         self._past_actions = (0.0,) * len(PAST_ACTION_UNITS)
         self._path: list[Moment] = []
         self._lap_ends_s = [0.0]
@@ -128,15 +145,21 @@ class TorcsEnv(gymnasium.Env[Observation, np.ndarray]):
         described = setup.to_json(quality=self._quality, renderer=self.race.engine.renderer)
         return self._observe(), {**self._telemetry(), "setup": described}
 
+    def step_async(self, action: np.ndarray) -> None:
+        """Set the game going, so that others can be too. `step` must follow, with the same action."""
+        self.race.begin_advance(controls := clip_action(action))
+        self._past_actions, self._is_stepping = (*controls, *self._past_actions[:3]), True
+
     def step(self, action: np.ndarray) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
-        race, controls = self.race, clip_action(action)
-        race.advance(controls)
-        self._past_actions = (*controls, *self._past_actions[:3])
+        if not self._is_stepping:
+            self.step_async(action)
+        race, self._is_stepping = self.race, False
+        race.end_advance()
         gained_m = race.covered_m[0] - self._recent_m[-1]
         self._recent_m.append(race.covered_m[0])
         car, other = race.cars[0], min(1, len(race.cars) - 1)
         self._path.append(Moment(car.offset_m, race.lead_m(other), car.offset_m - race.cars[other].offset_m))
-        if (past_m := race.covered_m[0] - len(self._lap_ends_s) * race.track.length_m) >= 0:
+        if (past_m := race.covered_m[0] - self._run_up_m - len(self._lap_ends_s) * race.track.length_m) >= 0:
             self._lap_ends_s.append(race.time_s - STEP_S * past_m / gained_m)
 
         info, failure = self._telemetry(), self._failure()
@@ -159,9 +182,16 @@ class TorcsEnv(gymnasium.Env[Observation, np.ndarray]):
     def close(self) -> None:
         self.race.close()
 
-    def _draw_setup(self) -> Setup:
-        self._go_to(self._tracks[self.np_random.integers(len(self._tracks))])
-        driver, *others = self.task.starts(self.np_random, self.car, self.traffic)
+    def _draw_setup(self, options: Mapping[str, Any]) -> Setup:
+        self._go_to(options.get("track") or self._tracks[self.np_random.integers(len(self._tracks))])
+        task, rng, start = self.task, self.np_random, options.get("start", self._start)
+        if start == "grid" and isinstance(task, Lap):
+            start = task.pole(rng, self.car)
+        if isinstance(start, Start):
+            driver, *others = task.with_traffic(rng, [start], self.traffic)
+        else:
+            require_known("start of this task", start, ["rolling"])
+            driver, *others = task.starts(rng, self.car, self.traffic)
         if self._robot_cars:
             others = [start._replace(**seat) for start, seat in zip(others, self._robot_cars, strict=True)]
         return Setup(self.task.track.name, [driver, *others])
@@ -175,7 +205,7 @@ class TorcsEnv(gymnasium.Env[Observation, np.ndarray]):
         car = self.race.cars[0]
         if car.collided:
             return "collision"
-        if not abs(car.offset_m) <= self.race.track.width_m / 2:
+        if not abs(car.offset_m) <= self.race.track.width_m / 2 + self.task.verge_m:
             return "off_road"
         is_stuck = len(self._recent_m) > STUCK_STEPS and self._recent_m[-1] - self._recent_m[0] < STUCK_M
         return "stuck" if is_stuck or self.race.has_frozen else None
@@ -195,7 +225,7 @@ class TorcsEnv(gymnasium.Env[Observation, np.ndarray]):
     def _telemetry(self) -> dict[str, Any]:
         car = self.race.cars[0]
         values = car.x_m, car.y_m, car.speed_mps, self.race.covered_m[0], car.offset_m
-        around = {"surroundings": surroundings(self.race)} if isinstance(self.task, Lap) else {}
+        around = {"surroundings": surroundings(self.race)} if self._tells_surroundings else {}
         return {**dict(zip(TELEMETRY, values, strict=True)), **around}
 
 

@@ -31,7 +31,10 @@ class Setup(NamedTuple):
     starts: Sequence[Start]  # the driver's first
 
     def to_json(self, **details: str) -> str:
-        starts = [{name: value for name, value in start._asdict().items() if value != ""} for start in self.starts]
+        starts = [
+            {name: value for name, value in start._asdict().items() if value or name not in ("robot", "angle_rad")}
+            for start in self.starts
+        ]
         fields = {"simulator": "torcs", "version": VERSION, "track": self.track, "car": self.starts[0].car}
         return json.dumps({**fields, "starts": starts, **details})
 
@@ -50,7 +53,8 @@ class Setup(NamedTuple):
 
 def _start_of(stored: dict) -> Start:
     along_m, offset_m, speed_mps, cruise_mps = (float(stored[name]) for name in Start._fields[1:5])
-    return Start(str(stored["car"]), along_m, offset_m, speed_mps, cruise_mps, str(stored.get("robot", "")))
+    robot, angle_rad = str(stored.get("robot", "")), float(stored.get("angle_rad", 0))
+    return Start(str(stored["car"]), along_m, offset_m, speed_mps, cruise_mps, robot, angle_rad)
 
 
 class Race:
@@ -76,7 +80,7 @@ class Race:
             require_known("car", start.car, self.install.cars)
             if start.robot:
                 self.install.require_robot(start.robot, start.car)
-            on_road = math.isfinite(start.along_m) and abs(start.offset_m) <= self.track.width_m / 2
+            on_road = math.isfinite(start.along_m + start.angle_rad) and abs(start.offset_m) <= self.track.width_m / 2
             if not (on_road and 0 <= start.speed_mps <= MAX_START_MPS and 0 <= start.cruise_mps <= MAX_START_MPS):
                 raise DriveError(f"cars start on the road, at 0 to {MAX_START_MPS:.0f} m/s, unlike {start}")
         if len(robots := [(each.robot, each.car) for each in setup.starts if each.robot]) > len(set(robots)):
@@ -101,15 +105,29 @@ class Race:
         However a step's ticks are split between calls, the physics comes out the same. `gearbox` is the driver's own
         clutch and gear, instead of the automatic ones.
         """
+        self.begin_advance(action, ticks, scale, gearbox)
+        self.end_advance()
+
+    def begin_advance(
+        self,
+        action: Sequence[float] | None,
+        ticks: int = TICKS_PER_STEP,
+        scale: float = 1.0,
+        gearbox: tuple[float, int] | None = None,
+    ) -> None:
+        """As `advance`, without waiting for the game. The next call is `end_advance`."""
         commands = [] if action is None else self.commands(action)
         if gearbox:
             commands[0] = commands[0]._replace(clutch=gearbox[0], gear=gearbox[1])
-        before, self.cars = self.cars, self.engine.advance(ticks, commands, scale)
+        self.engine.begin_advance(ticks, commands, scale)
+        self.ticks += ticks
+
+    def end_advance(self) -> None:
+        before, self.cars = self.cars, self.engine.end_advance()
         if not math.isfinite(sum(car.along_m for car in self.cars)):
             self.cars, self.has_frozen = before, True
         for index, car in enumerate(self.cars):
             self.covered_m[index] += self.track.gap_m(before[index].along_m, car.along_m)
-        self.ticks += ticks
 
     @property
     def time_s(self) -> float:

@@ -15,6 +15,7 @@ DEFAULT_CAR = "car1-trb1"
 TRAFFIC_CAR = "car7-trb1"  # yellow, which stands out in a small picture
 EDGE_MARGIN_M = 2.0
 MIN_TRAFFIC_GAP_M = 20.0
+GRID_SCATTER_M = 0.5
 
 
 class Moment(NamedTuple):
@@ -32,6 +33,7 @@ class Task(ABC):
     default_steps: ClassVar[int]
     styles: ClassVar[tuple[str, ...]] = ()
     traffic_mps: ClassVar[tuple[float, float]] = 14, 20
+    verge_m: ClassVar[float] = 0.0  # beyond each edge, which counts as road
 
     def __init__(self, track: Track) -> None:
         self.track = track
@@ -49,12 +51,7 @@ class Task(ABC):
         """The style of a completed drive, whoever drove."""
         return None
 
-    def _rolling(self, car: str, along_m: float, offset_m: float, speed_mps: float, cruise_mps: float = 0.0) -> Start:
-        offset_m = max(-self.max_offset_m, min(self.max_offset_m, offset_m))
-        speed_mps = min(speed_mps, 0.9 * self.track.safe_speed_mps(along_m))
-        return Start(car, along_m % self.track.length_m, offset_m, speed_mps, cruise_mps)
-
-    def _with_traffic(self, rng: np.random.Generator, starts: list[Start], traffic: int) -> list[Start]:
+    def with_traffic(self, rng: np.random.Generator, starts: list[Start], traffic: int) -> list[Start]:
         """Add slower cars ahead of the last one, until there are `traffic` besides the driver's."""
         room_m = self.track.length_m - 100
         if traffic * MIN_TRAFFIC_GAP_M * 2 > room_m:
@@ -66,6 +63,11 @@ class Task(ABC):
             offset_m = self.max_offset_m * rng.uniform(-1, 1)
             starts.append(self._rolling(TRAFFIC_CAR, along_m, offset_m, cruise_mps, cruise_mps))
         return starts
+
+    def _rolling(self, car: str, along_m: float, offset_m: float, speed_mps: float, cruise_mps: float = 0.0) -> Start:
+        offset_m = max(-self.max_offset_m, min(self.max_offset_m, offset_m))
+        speed_mps = min(speed_mps, 0.9 * self.track.safe_speed_mps(along_m))
+        return Start(car, along_m % self.track.length_m, offset_m, speed_mps, cruise_mps)
 
 
 class Turn(Task):
@@ -84,7 +86,7 @@ class Turn(Task):
 
     def starts(self, rng: np.random.Generator, car: str, traffic: int) -> list[Start]:
         start = self._rolling(car, self.corner_m + rng.uniform(-10, 10), rng.uniform(-1.5, 1.5), rng.uniform(17, 22))
-        return self._with_traffic(rng, [start], traffic)
+        return self.with_traffic(rng, [start], traffic)
 
     def style(self, path: Sequence[Moment]) -> str | None:
         inwards_m = self.inside * np.mean([moment.offset_m for moment in path[len(path) // 2 :]])
@@ -111,7 +113,7 @@ class Pass(Task):
         along_m, slow_mps = rng.uniform(*self.start_range_m), rng.uniform(14, 16)
         driver = self._rolling(car, along_m, rng.uniform(-1.2, 1.2), rng.uniform(19, 22))
         slow = self._rolling(TRAFFIC_CAR, along_m + rng.uniform(22, 30), rng.uniform(-0.7, 0.7), slow_mps, slow_mps)
-        return self._with_traffic(rng, [driver, slow], traffic)
+        return self.with_traffic(rng, [driver, slow], traffic)
 
     def completed(self, path: Sequence[Moment]) -> bool:
         return path[-1].lead_m > CAR_LENGTH_M
@@ -126,14 +128,20 @@ class Lap(Task):
 
     default_track, default_traffic, default_episodes, default_steps = "g-track-1", 6, 20, 500
     traffic_mps = 24, 30  # a car shows in the picture from about 30 m, so a far slower one could not be avoided
+    verge_m = 2.0  # people use the kerbs, and a little more
 
     def starts(self, rng: np.random.Generator, car: str, traffic: int) -> list[Start]:
         along_m, offset_m = rng.uniform(0, self.track.length_m), self.max_offset_m * rng.uniform(-0.7, 0.7)
-        return self._with_traffic(rng, [self._rolling(car, along_m, offset_m, rng.uniform(15, 22))], traffic)
+        return self.with_traffic(rng, [self._rolling(car, along_m, offset_m, rng.uniform(15, 22))], traffic)
 
     def grid(self, rng: np.random.Generator, car: str, traffic: int, before_line_m: float) -> list[Start]:
         """A standing start in the middle of the road."""
-        return self._with_traffic(rng, [self._rolling(car, -before_line_m, 0, 0)], traffic)
+        return self.with_traffic(rng, [self._rolling(car, -before_line_m, 0, 0)], traffic)
+
+    def pole(self, rng: np.random.Generator, car: str) -> Start:
+        """A standing start, near the first place on the game's grid."""
+        along_m, offset_m = (self.track.pole_m + rng.uniform(-GRID_SCATTER_M, GRID_SCATTER_M, 2)).tolist()
+        return self._rolling(car, along_m, offset_m, 0)
 
 
 TASKS: dict[str, type[Task]] = {"turn": Turn, "pass": Pass, "lap": Lap}

@@ -17,8 +17,9 @@ MAX_SAFE_MPS = 90.0
 class Track:
     """Places are metres along the middle from the start line, and wrap around. Points are complex: x + iy."""
 
-    def __init__(self, name: str, segments: Sequence[Segment], width_m: float) -> None:
+    def __init__(self, name: str, segments: Sequence[Segment], width_m: float, pole_m: tuple[float, float]) -> None:
         self.name, self.segments, self.width_m = name, segments, width_m
+        self.pole_m = pole_m  # the first place on the grid: along the track, and left of the middle
         self.length_m = segments[-1].start_m + segments[-1].length_m
         self._start_m, _, self._curvature, x_m, y_m, self._heading_rad, self._friction = np.array(segments).T
         self._origin = x_m + 1j * y_m

@@ -26,6 +26,12 @@ def cloning_loss(policy: Policy, steps: Steps) -> Tensor:
     return torch.nn.functional.huber_loss(error, torch.zeros_like(error), delta=2.0) * error.shape[1]
 
 
+def with_cells_dropped(steps: Steps, policy: Policy, share: float) -> Steps:
+    """Blank some of each feature map's cells, in place, so that no one piece of scenery is relied on."""
+    kept = torch.nn.functional.dropout(steps.features.new_ones(*steps.features.shape[:3], 1), share)
+    return steps._replace(features=steps.features.lerp_(policy.feature_mean, 1 - kept))
+
+
 def looking_ahead(demonstration: Trajectory, steps: int) -> Trajectory:
     """With the mean of the next `steps` actions in place of each.
 
@@ -72,13 +78,12 @@ def fit(
     updates: int,
     rng: np.random.Generator,
 ) -> float:
-    """Return the last loss. The feature map's cells are dropped at random, so no one piece of scenery is relied on."""
+    """Return the last loss."""
     optimiser = torch.optim.AdamW(network.parameters(), LEARNING_RATE, weight_decay=WEIGHT_DECAY, fused=True)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, LEARNING_RATE, total_steps=updates, pct_start=0.1)
     for _ in with_progress(range(updates), "Fitting", updates):
         steps = sample_steps(episodes, BATCH, rng, network.log_std.device)
-        kept = torch.nn.functional.dropout(steps.features.new_ones(*steps.features.shape[:3], 1), CELL_DROPOUT)
-        loss = loss_of(steps._replace(features=steps.features.lerp_(network.feature_mean, 1 - kept)))
+        loss = loss_of(with_cells_dropped(steps, network, CELL_DROPOUT))
         optimiser.zero_grad()
         loss.backward()
         optimiser.step()

@@ -6,13 +6,17 @@ from one another more than they vary within themselves, and cluster the episodes
 
 import warnings
 from collections.abc import Sequence
+from typing import Literal
 
 import numpy as np
 import scipy.linalg
 from scipy.stats import rankdata
+from sklearn.cluster import KMeans
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.mixture import GaussianMixture
 from sklearn.model_selection import KFold
+
+from drive_imitate.config import MAX_CODES
 
 DIRECTIONS = 4
 STARTS, TRIAL_STARTS, FOLDS = 20, 3, 5
@@ -64,6 +68,15 @@ def sort_into_styles(places: np.ndarray, whole: np.ndarray, count: int, seed: in
         return np.zeros(len(places), int)
     styles = _mixture(places[whole], count, STARTS, seed).predict(places)
     return np.argsort(np.argsort(-np.bincount(styles, minlength=count), kind="stable"))[styles]
+
+
+def cluster_profiles(profiles: np.ndarray, wanted: int | Literal["auto"], seed: int) -> tuple[np.ndarray, int]:
+    """Sort episodes by k-means on rows of about unit spread, which compare them place by place. Also give the count."""
+    if wanted == "auto":
+        left, lengths, _ = np.linalg.svd(profiles - profiles.mean(0), full_matrices=False)
+        wanted = count_styles((left * lengths)[:, :DIRECTIONS] / profiles.shape[1] ** 0.5, MAX_CODES, seed)
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        return KMeans(count := max(1, wanted), n_init=STARTS, random_state=seed).fit_predict(profiles), count
 
 
 def grade(places: np.ndarray, whole: np.ndarray, styles: np.ndarray, count: int) -> np.ndarray:

@@ -26,7 +26,7 @@ def trpo_step(
     damping: float = DAMPING,
 ) -> float:
     """Raise the surrogate advantage, plus `bonus()`, within the trust region. Return the KL moved, if any."""
-    advantages = (advantages - advantages.mean()) / (advantages.std().nan_to_num() + 1e-8)
+    advantages = standardised(advantages)
     parameters = _trained(policy)
     current = policy.distribution(steps)
     old = Normal(current.loc.detach(), current.scale.detach(), validate_args=False)
@@ -51,6 +51,10 @@ def trpo_step(
                 return kl.item()
         vector_to_parameters(start, parameters)
     return 0.0
+
+
+def standardised(advantages: Tensor) -> Tensor:
+    return (advantages - advantages.mean()) / (advantages.std().nan_to_num() + 1e-8)
 
 
 def _trained(policy: Policy) -> list[Tensor]:

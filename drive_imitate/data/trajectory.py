@@ -92,7 +92,11 @@ class Steps(NamedTuple):
 
 
 def all_steps(trajectories: Sequence[Trajectory], device: torch.device) -> Steps:
-    return _gather([(each, step) for each in trajectories for step in range(len(each))], device)
+    rows = [
+        (each.features[:-1], each.vectors[:-1], np.tile(each.code, (len(each), 1)), each.actions)
+        for each in trajectories
+    ]
+    return Steps(*(torch.from_numpy(np.concatenate(column)).to(device).float() for column in zip(*rows, strict=True)))
 
 
 def sample_steps(
@@ -103,9 +107,6 @@ def sample_steps(
     drawn = rng.integers(ends[-1], size=count)
     owners = ends.searchsorted(drawn, "right")
     steps = drawn - np.concatenate([[0], ends])[owners]
-    return _gather([(trajectories[owner], step) for owner, step in zip(owners, steps, strict=True)], device)
-
-
-def _gather(places: Sequence[tuple[Trajectory, int]], device: torch.device) -> Steps:
+    places = [(trajectories[owner], step) for owner, step in zip(owners.tolist(), steps, strict=True)]
     rows = [(each.features[step], each.vectors[step], each.code, each.actions[step]) for each, step in places]
     return Steps(*(torch.from_numpy(np.array(column)).to(device).float() for column in zip(*rows, strict=True)))

@@ -1,22 +1,15 @@
-"""The baseline, and generalised advantage estimation (GAE)."""
+"""The baseline."""
 
 from collections.abc import Sequence
 
 import numpy as np
-import scipy.signal
 import torch
 from torch import Tensor, nn
 
 from drive_imitate.models.learner import Experience, Learner
+from drive_imitate.models.value import gae
 
 ROUNDS, UPDATES = 2, 25
-
-
-def gae(rewards: np.ndarray, values: np.ndarray, terminated: bool, discount: float, lam: float) -> np.ndarray:
-    """One episode's advantages, from T rewards and T + 1 values. A crash is worth 0; a step limit is bootstrapped."""
-    next_values = np.hstack([values[1:-1], 0 if terminated else values[-1]])
-    surprises = rewards + discount * next_values - values[:-1]
-    return scipy.signal.lfilter([1], [1, -discount * lam], surprises[::-1])[::-1].astype(np.float32)
 
 
 class Baseline(Learner):

@@ -1,5 +1,5 @@
-"""Racing faster than the demonstrator takes more practice than there is time to draw. So a coach practises in the
-policy's place, on the road's outline, and then teaches it (DAgger: Ross, Gordon and Bagnell, 2011)."""
+"""A wary pace, for tracks that the policy has not seen. A coach practises it in the policy's place, on the road's
+outline, and then teaches it (DAgger: Ross, Gordon and Bagnell, 2011)."""
 
 import math
 from collections.abc import Sequence
@@ -30,13 +30,9 @@ HASTE_RISK, STRAYING_RISK, STRAYING_S = 0.5, 0.015, 0.5  # for twice that speed;
 class Practice(NamedTuple):
     """What a coach practises, and how."""
 
-    pace: str  # in words
     steps: int
-    batch_steps: int
     exploration: Sequence[float]
     tuning: Tuning
-    is_brief: bool  # in short episodes, which never show cars bunching up
-    shows_past_actions: bool  # to the policy. They steady one that reads the road only roughly
 
 
 class Pupil:
@@ -74,8 +70,8 @@ class Lessons:
     def hire(self, drive: Drive, interface: Interface, practice: Practice, coach_steps: int) -> InfoGail:
         """The coach's trainer. Demonstrations have no outline, so the clone's own drives stand in for them."""
         drives = self._drive(drive)
-        if practice.shows_past_actions:
-            self.policy.reveal(np.concatenate([each.vectors for each in drives]))
+        # The past actions steady a policy that reads the road only roughly.
+        self.policy.reveal(np.concatenate([each.vectors for each in drives]))
         shown = [in_outline(each, each.outlines) for each in drives]
         self.env_steps = max(self.env_steps, self.driven_steps + 1)  # so that there is a lesson
         plain, tuning = Interface(interface.actions, practice.exploration, []), practice.tuning

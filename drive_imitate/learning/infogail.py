@@ -14,6 +14,7 @@ import torch
 from torch import Tensor
 
 from drive_imitate.algorithms.cloning import cloning_loss
+from drive_imitate.algorithms.ppo import Ppo
 from drive_imitate.algorithms.trpo import trpo_step
 from drive_imitate.config import LearningConfig
 from drive_imitate.data.trajectory import Drive, Rollout, Trajectory, all_steps, how_they_went, sample_steps
@@ -49,6 +50,7 @@ class InfoGail:
         self._value_view: View = MapView(self.policy) if config.networks == "paper" else start.summary
         styles = self.policy.codes.discrete if config.discovery else None
         self.critic = tuning.critics[config.critic](self._demonstrated, styles, start.labeller.view.network)
+        self._ppo = Ppo(self.policy) if config.optimiser == "ppo" else None
         self.posterior = start.labeller.posterior
         network = self._value_view.network(self._value_view.size + tuning.surroundings_size + self.policy.code_size, 1)
         self.baseline = Baseline(network, self._device, tuning.discount, tuning.gae_lambda)
@@ -64,7 +66,13 @@ class InfoGail:
         baseline_loss = self.baseline.update(remembered, rewards)
         advantages = self.baseline.advantages(remembered[-episodes:], rewards[-episodes:])
         steps = all_steps(rollouts, self._device)
-        kl = trpo_step(self.policy, steps, advantages, self.config.max_kl, self._bonus(), damping=self.tuning.damping)
+        if self._ppo:
+            left = 1 - self.driven_steps / self.env_steps
+            kl = self._ppo.step(steps, advantages, left * self.config.learning_rate, self._bonus())
+        else:
+            kl = trpo_step(
+                self.policy, steps, advantages, self.config.max_kl, self._bonus(), damping=self.tuning.damping
+            )
         for kept, new in zip(self.start.policy.parameters(), self.policy.parameters(), strict=True):
             kept.data.lerp_(new.data, self.tuning.following)
 
@@ -104,7 +112,7 @@ class InfoGail:
         torch.set_rng_state(state["randomness"][1])
 
     def _parts(self) -> dict[str, Any]:
-        learners = self.critic, self.posterior, self.baseline
+        learners = filter(None, (self.critic, self.posterior, self.baseline, self._ppo))
         parts = {f"{each.name}.{name}": part for each in learners for name, part in each.parts().items()}
         return {"policy": self.policy, "following": self.start.policy, **parts}
 

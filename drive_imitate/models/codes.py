@@ -19,6 +19,11 @@ class CodeSpace(NamedTuple):
     def size(self) -> int:
         return self.discrete + self.continuous
 
+    @property
+    def evenly(self) -> CodeSpace:
+        """With every style that has any demonstrations as likely as the next."""
+        return self._replace(prior=np.sign(self.prior))
+
     def of(self, style: int, numbers: np.ndarray) -> np.ndarray:
         return np.hstack([self._one_hots[style], numbers]).astype(np.float32)
 

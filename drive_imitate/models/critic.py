@@ -80,6 +80,27 @@ class GanCritic(Critic):
         return softplus(self.score(pairs))
 
 
+class LeastSquaresCritic(Critic):
+    """As in adversarial motion priors (Peng et al., 2021): it aims for 1 on demonstrations and −1 on the policy, and
+    is kept flat around the former. Its reward is bounded, and keeps its meaning from one iteration to the next."""
+
+    batch, updates, FLATNESS, MOST_REWARD = 384, 20, 0.5, 3.0
+
+    def loss(self, demonstrated: Pairs, driven: Pairs) -> Tensor:
+        shown = self._inputs(demonstrated).requires_grad_()
+        scores = (self.network(shown) * self._outputs(demonstrated)).sum(1)
+        (slope,) = torch.autograd.grad(scores.sum(), shown, create_graph=True)
+        errors = (scores - 1).square().mean() + (self.score(driven) + 1).square().mean()
+        return errors + self.FLATNESS * slope.square().sum(1).mean()
+
+    @torch.no_grad()
+    def reward(self, pairs: Pairs) -> Tensor:
+        return self.MOST_REWARD * (1 - (self.score(pairs) - 1).square() / 4).clamp(min=0)
+
+    def _make_optimiser(self) -> torch.optim.Optimizer:
+        return torch.optim.Adam(self.network.parameters(), 1e-3, fused=True)
+
+
 class ConstantCritic(Critic):
     """The control: the same mean reward, and so the same wish to survive, with nothing learnt from demonstrations."""
 
@@ -90,4 +111,9 @@ class ConstantCritic(Critic):
         return torch.full_like(pairs.moves[:, 0], MEAN_REWARD)
 
 
-CRITICS: dict[str, type[Critic]] = {"wgan": Critic, "gan": GanCritic, "constant": ConstantCritic}
+CRITICS: dict[str, type[Critic]] = {
+    "wgan": Critic,
+    "gan": GanCritic,
+    "lsgan": LeastSquaresCritic,
+    "constant": ConstantCritic,
+}

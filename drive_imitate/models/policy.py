@@ -1,5 +1,6 @@
 """The Gaussian policy."""
 
+import itertools
 import math
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple, Self
@@ -15,7 +16,6 @@ from torch.nn import functional
 from drive_imitate.data.trajectory import Steps
 from drive_imitate.models.codes import CodeSpace
 
-CHANNELS, WIDTHS = (16, 32), (128, 64)
 MIN_ACTION_SCALE = 0.02  # for an action that the demonstrator hardly used
 MIN_VECTOR_SCALE = 0.05
 VECTOR_LIMIT = 6.0  # in standard deviations; a number that was steady in the demonstrations cannot swamp the rest
@@ -28,6 +28,14 @@ class Guess(NamedTuple):
     std: Sequence[float] = ()
 
 
+class Shape(NamedTuple):
+    channels: tuple[int, ...] = 16, 32  # of the two convolutions
+    widths: tuple[int, ...] = 128, 64  # of two or more dense layers
+
+
+SMALL = Shape()
+
+
 class Interface(NamedTuple):
     """What a new policy must be told about its environment."""
 
@@ -37,10 +45,11 @@ class Interface(NamedTuple):
     lookahead_steps: int = 1  # how many actions the clone's target averages
     usual_actions: Guess = Guess()
     usual_vector: Guess = Guess()
+    shape: Shape = SMALL
 
 
 class Policy(nn.Module):
-    """Two convolutions over the feature map, joined by the vector and the code, and then two dense layers.
+    """Two convolutions over the feature map, joined by the vector and the code, and then dense layers.
 
     It standardises its own inputs and outputs, so its weights are all that driving needs.
     """
@@ -55,32 +64,40 @@ class Policy(nn.Module):
     prior: Tensor  # each style's share of the demonstrations
 
     def __init__(
-        self, feature_shape: tuple[int, ...], vector_size: int, action_size: int, styles: int, continuous: int = 0
+        self,
+        feature_shape: tuple[int, ...],
+        vector_size: int,
+        action_size: int,
+        styles: int,
+        continuous: int = 0,
+        shape: Shape = SMALL,
     ) -> None:
         super().__init__()
         shapes = {"feature_mean": feature_shape, "feature_gain": feature_shape[2:], "prior": (styles,)}
         shapes |= {"vector_mean": (vector_size,), "vector_gain": (vector_size,), "action_bounds": (2, action_size)}
         shapes |= {"action_mean": (action_size,), "action_scale": (action_size,)}
-        for name, shape in shapes.items():
-            self.register_buffer(name, torch.zeros(shape))
-        self.sees, self.code_size = feature_shape[2] > 0, styles + continuous
+        for name, size in shapes.items():
+            self.register_buffer(name, torch.zeros(size))
+        self.sees, self.code_size, self.shape = feature_shape[2] > 0, styles + continuous, shape
         self._build()
         self.log_std = nn.Parameter(torch.zeros(action_size))
 
     def _build(self) -> None:
-        rows, columns, channels = self.feature_mean.shape
+        (rows, columns, depth), (channels, widths) = self.feature_mean.shape, self.shape
         if self.sees:
-            self.mix = nn.Conv2d(channels, CHANNELS[0], 1)
-            self.scan = nn.Conv2d(*CHANNELS, 3, stride=2, padding=1)
-            self.from_map = nn.Linear(CHANNELS[1] * math.ceil(rows / 2) * math.ceil(columns / 2), WIDTHS[0], bias=False)
-        self.from_rest = nn.Linear(len(self.vector_mean) + self.code_size, WIDTHS[0])
-        self.hidden = nn.Linear(*WIDTHS)
-        self.output = nn.Linear(WIDTHS[1], len(self.action_mean))
+            self.mix = nn.Conv2d(depth, channels[0], 1)
+            self.scan = nn.Conv2d(channels[0], channels[1], 3, stride=2, padding=1)
+            self.from_map = nn.Linear(channels[1] * math.ceil(rows / 2) * math.ceil(columns / 2), widths[0], bias=False)
+        self.from_rest = nn.Linear(len(self.vector_mean) + self.code_size, widths[0])
+        self.hidden = nn.Linear(widths[0], widths[1])
+        self.deeper = nn.ModuleList(nn.Linear(*sizes) for sizes in itertools.pairwise(widths[1:]))
+        self.output = nn.Linear(widths[-1], len(self.action_mean))
 
     @classmethod
     def like(cls, other: Policy, prior: np.ndarray, continuous: int) -> Self:
         """A new policy with another's scales, and codes of its own."""
-        policy = cls(other.feature_mean.shape, len(other.vector_mean), len(other.action_mean), len(prior), continuous)
+        sizes = len(other.vector_mean), len(other.action_mean), len(prior), continuous
+        policy = cls(other.feature_mean.shape, *sizes, other.shape)
         scales = dict(other.named_buffers(), log_std=other.log_std, prior=torch.tensor(prior))
         policy.load_state_dict(scales, strict=False)
         return policy.to(other.log_std.device)
@@ -90,7 +107,9 @@ class Policy(nn.Module):
         """A new policy, scaled to a sample of the demonstrations."""
         vector_std, vector_mean = _spread(steps.vectors, interface.usual_vector)
         std, action_mean = _spread(steps.actions, interface.usual_actions)
-        policy = cls(steps.features.shape[1:], len(vector_mean), len(action_mean), steps.codes.shape[1])
+        policy = cls(
+            steps.features.shape[1:], len(vector_mean), len(action_mean), steps.codes.shape[1], 0, interface.shape
+        )
         policy.to(steps.actions.device)
         if policy.sees:
             variance, policy.feature_mean = torch.var_mean(steps.features, 0, correction=0)
@@ -112,7 +131,10 @@ class Policy(nn.Module):
             mixed = functional.linear(features, weight, self.mix.bias) - functional.linear(self.feature_mean, weight)
             scanned = self.scan(mixed.relu().permute(0, 3, 1, 2)).relu()
             joined = joined + self.from_map(scanned.permute(0, 2, 3, 1).flatten(1))
-        return self.action_mean + self.action_scale * self.output(self.hidden(joined.tanh()).tanh())
+        hidden = self.hidden(joined.tanh()).tanh()
+        for layer in self.deeper:
+            hidden = layer(hidden).tanh()
+        return self.action_mean + self.action_scale * self.output(hidden)
 
     @property
     def codes(self) -> CodeSpace:
@@ -153,18 +175,26 @@ class Policy(nn.Module):
 
     @staticmethod
     def from_bytes(content: bytes) -> Policy:
+        return Policy.from_state(safetensors.torch.load(content))
+
+    @staticmethod
+    def from_state(state: Mapping[str, Tensor]) -> Policy:
         from drive_imitate.models.paper_networks import PaperPolicy
         from drive_imitate.models.symmetry import SymmetricCoach  # these are subclasses
 
-        state = safetensors.torch.load(content)
         vector_size, action_size, styles = (len(state[name]) for name in ("vector_mean", "action_mean", "prior"))
         if small := "from_rest.weight" in state:
             code_size = state["from_rest.weight"].shape[1] - vector_size
         else:
             code_size = state.get("paper.from_code.weight", torch.zeros(0, 0)).shape[1]
+        deeper = (f"deeper.{number}" for number in range(len(state)))
+        layers = ("mix", "scan"), ("from_rest", "hidden", *deeper)
+        shape = Shape(
+            *(tuple(len(state[key]) for name in each if (key := f"{name}.weight") in state) for each in layers)
+        )
         with torch.device("meta"):
             kind = SymmetricCoach if "mirror" in state else Policy if small else PaperPolicy
-            policy = kind(state["feature_mean"].shape, vector_size, action_size, styles, code_size - styles)
+            policy = kind(state["feature_mean"].shape, vector_size, action_size, styles, code_size - styles, shape)
         policy.load_state_dict(state, assign=True)
         return policy
 

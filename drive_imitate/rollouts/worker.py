@@ -32,7 +32,6 @@ class Job(NamedTuple):
     episode: int
     probe_steps: int = 0  # for BCO: each draw of noise lasts so long
     with_motion: bool = False
-    is_brief: bool = False  # if a coach drives
 
 
 class Result(NamedTuple):
@@ -59,27 +58,25 @@ class _Outliner:
     start = step
 
 
-_load_policy = functools.lru_cache(maxsize=2)(Policy.from_bytes)
+load_policy = functools.lru_cache(maxsize=2)(Policy.from_bytes)
 
 
 class Worker:
     def __init__(self, scenario: Scenario, encoder: Encoder | None, films: bool = False) -> None:
         self._env, self._eyes = scenario.make_env("both" if films else None), Eyes(scenario, encoder)
         self._scenario, self._films = scenario, films
-        self._coachs_envs: dict[Scenario, Any] = {}
+        self._coachs_env: Any = None
 
     @on_one_core()
     def drive(self, job: Job) -> Result:
         start, rng = episode_seeds(job.purpose, job.seed, job.iteration, job.episode)
         exploring = job.purpose == Purpose.TRAINING
-        policy = _load_policy(job.policy)
+        policy = load_policy(job.policy)
         eyes: Sight
         env, eyes = self._env, self._eyes
         if self._scenario.observe == "camera" and not policy.sees:  # it is the coach
-            scenario = self._scenario.brief if job.is_brief else self._scenario
-            if scenario not in self._coachs_envs:
-                self._coachs_envs[scenario] = scenario.make_env("outline")
-            env, eyes = self._coachs_envs[scenario], outline_eyes
+            env = self._coachs_env = self._coachs_env or self._scenario.brief.make_env("outline")
+            eyes = outline_eyes
         driver = PolicyDriver(policy, eyes, job.code, rng if exploring else None, max(1, job.probe_steps))
         outliner = _Outliner(env.race) if policy.sees and isinstance(env, TorcsEnv) else None
         driven = drive(env, driver, start, outliner)
@@ -107,5 +104,5 @@ class Worker:
         )
 
     def close(self) -> None:
-        for env in self._env, *self._coachs_envs.values():
+        for env in filter(None, (self._env, self._coachs_env)):
             env.close()

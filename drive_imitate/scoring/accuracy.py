@@ -91,4 +91,4 @@ def _score(method: str, guess: Guess, styles: Sequence[int]) -> Accuracy:
     meaning = np.array([each if guess.supervised else matched.get(each, -1) for each in range(len(counts))])
     step_hits = [meaning[guessed] == style for guessed, style in zip(steps, styles, strict=True)]
     per_step = step_share_interval(step_hits) if guess.steps else None
-    return Accuracy(method, guess.supervised, len(styles), per_step, share_interval(meaning[guess.episodes] == styles))
+    return Accuracy(method, guess.supervised, len(styles), per_step, share_interval((meaning[guess.episodes] == styles).tolist()))

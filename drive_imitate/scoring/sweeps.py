@@ -10,7 +10,7 @@ from drive_imitate.demonstrations import sha256_of
 from drive_imitate.run import Run, is_finished
 from drive_imitate.scoring.naming import SETTINGS, name_of
 from drive_imitate.scoring.stored import stored_evaluation
-from drive_imitate.settling import with_file
+from drive_imitate.settling import with_file, with_preset
 from drive_imitate.train import require_known_parts, train
 from feature_cache.config import MachineConfig
 from recorder.cli import parse
@@ -63,7 +63,7 @@ def _grid(config: SweepConfig, demos: tuple[Path, ...]) -> dict[str, TrainConfig
     cells = [TrainConfig(**given | dict(zip((name for name, _ in axes), each, strict=True))) for each in combinations]
     for cell in cells:
         require_known_parts(cell)
-    return {name_of(asdict(cell)): cell for cell in cells}
+    return {name_of(asdict(cell)): cell for cell in map(with_preset, cells)}
 
 
 def _axis(text: str) -> tuple[str, list[Any]]:

@@ -27,7 +27,8 @@ class Server:
         if self.view:
             self.view.unload()
         segments = self.world.load_track(body.decode())
-        return json.dumps({"segments": segments, "width_m": self.world.track.width}).encode()
+        pole_m = self.world.pole_position(body.decode())
+        return json.dumps({"segments": segments, "width_m": self.world.track.width, "pole_m": pole_m}).encode()
 
     def place_cars(self, body: bytes) -> bytes:
         placed, *rules = json.loads(body)

@@ -60,7 +60,8 @@ class Engine:
 
     def load_track(self, name: str) -> Track:
         reply = json.loads(self._call(protocol.LOAD_TRACK + name.encode()))
-        return Track(name, [protocol.Segment(*fields) for fields in reply["segments"]], reply["width_m"])
+        segments = [protocol.Segment(*fields) for fields in reply["segments"]]
+        return Track(name, segments, reply["width_m"], tuple(reply["pole_m"]))
 
     def place_cars(self, starts: Sequence[Start], fuel: bool, grid_laps: int) -> list[CarSpec]:
         """As `World.place_cars`."""
@@ -69,10 +70,17 @@ class Engine:
 
     def advance(self, ticks: int, commands: Sequence[Command] = (), scale: float = 1.0) -> list[CarState]:
         """Run the physics, then draw, at `scale` of the camera's size. Without commands, cars keep their last ones."""
+        self.begin_advance(ticks, commands, scale)
+        return self.end_advance()
+
+    def begin_advance(self, ticks: int, commands: Sequence[Command] = (), scale: float = 1.0) -> None:
+        """As `advance`, without waiting, so that several games can work at once. The next call is `end_advance`."""
         self._scale = min(scale, 1.0)
         packed = b"".join([COMMAND.pack(*command) for command in commands])
-        reply = self._call(protocol.ADVANCE + ADVANCE_HEADER.pack(ticks, self._scale) + packed)
-        return [CarState._make(fields) for fields in CAR_STATE.iter_unpack(reply)]
+        self._send(protocol.ADVANCE + ADVANCE_HEADER.pack(ticks, self._scale) + packed)
+
+    def end_advance(self) -> list[CarState]:
+        return [CarState._make(fields) for fields in CAR_STATE.iter_unpack(self._receive())]
 
     def ask(self, robot: str, since_s: float) -> list[float]:
         """As `World.ask`."""
@@ -85,11 +93,14 @@ class Engine:
         return self._pixels[: math.prod(shape)].reshape(shape)[::-1].copy()
 
     def _call(self, request: bytes) -> bytes:
+        self._send(request)
+        return self._receive()
+
+    def _send(self, request: bytes) -> None:
         try:
             self._connection.send_bytes(request)
         except OSError:
             raise self._lost() from None
-        return self._receive()
 
     def _receive(self) -> bytes:
         try:

@@ -36,6 +36,7 @@ class Physics:
         self.set_lib_dir = function("_Z9SetLibDirPc", None, c_char_p)
         self.read_params = function("_Z14GfParmReadFilePKci", c_void_p, c_char_p, c_int)
         self.get_text = function("_Z12GfParmGetStrPvPKcS1_S1_", c_char_p, c_void_p, c_char_p, c_char_p, c_char_p)
+        self.get_number = function("_Z12GfParmGetNumPvPKcS1_S1_f", c_float, c_void_p, *[c_char_p] * 3, c_float)
         self.merge_params = function("_Z18GfParmMergeHandlesPvS_i", c_void_p, c_void_p, c_void_p, c_int)
         self.release_params = function("_Z19GfParmReleaseHandlePv", None, c_void_p)
         self.build_track = function("_Z12TrackBuildv1Pc", c_void_p, c_char_p)

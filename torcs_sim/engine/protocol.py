@@ -51,6 +51,7 @@ class Start(NamedTuple):
     speed_mps: float
     cruise_mps: float = 0.0
     robot: str = ""
+    angle_rad: float = 0.0  # heading, left of the track's direction
 
 
 class CarSpec(NamedTuple):

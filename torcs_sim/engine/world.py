@@ -22,6 +22,7 @@ from torcs_sim.install import Install
 MERGE_AND_RELEASE_BOTH = 15
 RIDE_HEIGHT_M, GRID_HEIGHT_M = 0.3, 0.2
 SETTLING_TICKS, COUNTDOWN_S = 500, 2.0
+GRID, GRID_BEFORE_LINE_M, GRID_ROWS = b"Starting Grid", 25.0, 2  # unless the track has its own
 MANY_LAPS = 1000  # robots cannot refuel, so let them fill the tank
 
 
@@ -54,6 +55,17 @@ class World:
             self._segments.append(segment)
         self._require_layout(math.isclose(segment.from_start + segment.length, self.track.length, abs_tol=0.1))
         return [_describe(segment) for segment in self._segments]
+
+    def pole_position(self, name: str) -> tuple[float, float]:
+        """Along and left of the middle of the track just loaded, as in the game's quick race. By default, pole is on
+        the inside of the first bend."""
+        physics, params = self.physics, self._read_params(self.install.tracks[name])
+        before_line_m = physics.get_number(params, GRID, b"distance to start", None, GRID_BEFORE_LINE_M)
+        rows = physics.get_number(params, GRID, b"rows", None, GRID_ROWS)
+        inside = b"left" if next(filter(None, map(_curvature, self._segments))) > 0 else b"right"
+        side = 1 if physics.get_text(params, GRID, b"pole position side", inside) == b"left" else -1
+        physics.release_params(params)
+        return -before_line_m, side * self.track.width * (1 / 2 - 1 / (rows + 1))
 
     def place_cars(self, starts: Sequence[Start], fuel: bool = True, grid_laps: int = 0) -> list[CarSpec]:
         """Begin a race with rolling starts; or with `grid_laps`, as the game begins one so long, with a countdown.
@@ -181,7 +193,7 @@ class World:
         self.physics.to_world(byref(on_track), byref(x), byref(y), 0)
         ground_m = self.physics.road_height(byref(on_track))
         car.position[:] = x.value, y.value, ground_m + (RIDE_HEIGHT_M if rolling else GRID_HEIGHT_M)
-        car.yaw = self.physics.road_heading(byref(on_track)) % math.tau
+        car.yaw = (self.physics.road_heading(byref(on_track)) + start.angle_rad) % math.tau
         if not rolling:
             return
         cos, sin = math.cos(car.yaw), math.sin(car.yaw)

@@ -1,0 +1,52 @@
+"""The stages' sizes and hyperparameters on laps. The command's own options override those that have one."""
+
+from typing import NamedTuple
+
+from drive_imitate.algorithms import dagger, infogail
+from drive_imitate.config import TrainConfig
+from drive_imitate.models.policy import Shape
+from drive_imitate.scenario import Scenario
+
+
+class LapRecipe(NamedTuple):
+    env_steps: int = 800_000  # of imitation
+    distil_steps: int = 100_000
+    episode_steps: int = 150
+    most_traffic: int = 3  # while imitating; so short an episode meets no more, and their physics is most of its cost
+    exploration: tuple[float, float] = 0.1, 0.35  # the first standard deviations of the steering and the pedal
+    speed_share: float = 1.0  # of --reward-speed
+    caution: float = 1.0  # times that the penalties count
+    cloning_epochs: int = 4
+    student_cloning_epochs: int = 10  # where there is no teacher
+    validations: int = 8
+    student_validations: int = 3
+    validation_laps: int = 8
+    student_noise: float = 0.5  # as a share of the teacher's exploration
+    speed_scatter: float = 0.0  # as a share of the speed, in what the student is asked about
+    teacher: Shape = Shape(widths=(128, 128))
+    student: Shape = Shape(widths=(256, 256, 128))
+    imitation: infogail.Hyperparameters = infogail.Hyperparameters()
+    distillation: dagger.Hyperparameters = dagger.Hyperparameters()
+
+
+STYLED_SPEED_SHARE = 0.02  # any more would make every style a fast one
+WITHOUT_TEACHER_STEPS = {"sensors": 600_000, "camera": 72_000}
+BY_CAMERA = LapRecipe(
+    distil_steps=60_000,
+    validation_laps=6,
+    speed_scatter=0.1,
+    student=Shape(channels=(24, 48), widths=(256, 256, 128)),
+    distillation=dagger.Hyperparameters(batch=128),
+)
+
+
+def lap_recipe(scenario: Scenario, config: TrainConfig) -> LapRecipe:
+    recipe = BY_CAMERA if scenario.observe == "camera" else LapRecipe()
+    usual_steps = recipe.env_steps if config.has_teacher else WITHOUT_TEACHER_STEPS[scenario.observe]
+    env_steps = config.env_steps or usual_steps
+    return recipe._replace(
+        env_steps=env_steps,
+        distil_steps=config.distil_steps or max(1, round(recipe.distil_steps * env_steps / usual_steps)),
+        speed_share=STYLED_SPEED_SHARE if config.latent else 1.0,
+        caution=4.0 if scenario.traffic else 1.0,
+    )
