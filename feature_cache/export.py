@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from onnx_ir.passes.common import ClearMetadataAndDocStringPass
 from onnxruntime import quantization
+from torch.export import Dim, ShapesCollection
 
 from feature_cache.recipe import CALIBRATION, INPUT_SIZES, Recipe
 from feature_cache.resnet import FrozenResNet
@@ -36,9 +37,9 @@ def export_onnx(recipe: Recipe) -> bytes:
 
 def to_onnx(module: torch.nn.Module, examples: Mapping[str, torch.Tensor], output: str, batched: bool) -> bytes:
     """`batched` leaves the first dimension free."""
-    inputs, free, batch = tuple(examples.values()), torch.export.ShapesCollection(), torch.export.Dim("batch")
-    for example in inputs:
-        free[example] = {0: batch} if batched else {}
+    inputs, free = tuple(examples.values()), ShapesCollection()
+    for index, example in enumerate(inputs if batched else ()):
+        free[example] = {0: Dim.DYNAMIC if index else Dim("batch")}  # the exporter warns if a name comes twice
     program = torch.onnx.export(
         module.eval(),
         inputs,

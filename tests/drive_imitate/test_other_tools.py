@@ -55,7 +55,7 @@ def lapper(tmp_path_factory):
 
 
 def test_the_onnx_file_alone_drives_as_the_run_does(trained, tmp_path):
-    succeed(f"drive-imitate export {trained.folder} --out driver.onnx", tmp_path)
+    assert "Warning" not in succeed(f"drive-imitate export {trained.folder} --out driver.onnx", tmp_path).stderr
     ending = json.loads(subprocess.check_output([sys.executable, "-c", ONNX_ALONE], cwd=tmp_path))
     pilot = di.load(trained.folder, code=1, machine=MachineConfig(precision="fp32"))
     with TorcsEnv("turn", steps=60) as env:
