@@ -21,7 +21,7 @@ LOOK_S = 0.5  # between the rows whose rays are weighed
 SHARPNESS = 10.0  # the log likelihood that a row loses if all its rays miss
 DRIFT = 0.08  # of the distance between two looks, as a standard deviation
 SURE_M, MIN_BELIEF = 30.0, 0.45  # under half, since the two halves of an oval look alike
-LINE_ODDS = 20.0  # drives tend to begin near the start line
+LINE_ODDS = 3.0  # drives tend to begin near the start line, which settles a tie
 MAX_MISSES = 0.6
 
 Readings = Mapping[str, np.ndarray]
