@@ -35,9 +35,9 @@ def import_demos(config: ImportConfig) -> list[Path]:
     say(f"Importing {config.source} as {sources[0][1].NAME}{f', in {len(sources)} parts' if sources[1:] else ''}")
     if (config.crop or config.time) and sources[0][1] is not video:
         raise DriveError(f"{config.source} is not a video: leave --crop and --time out")
+    ledger = Ledger(folder.path, [path for path, _ in sources], config)
     makers = _read([path for path, _ in sources], sources[0][1], config, notes)  # all are checked before any is kept
     require_writable(folder.path)
-    ledger = Ledger(folder.path, [path for path, _ in sources], config)
 
     def checked(offers: Iterable[Offer]) -> Iterator[Offer]:
         for index, offer in enumerate(offers):

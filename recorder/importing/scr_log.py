@@ -13,7 +13,7 @@ from recorder.config import ImportConfig
 from recorder.importing.ledger import CONVERSION, destination, require_unconverted
 from recorder.importing.log import MIN_GAP_S, Log, Maker, Notes, Place, drives
 from recorder.importing.scr_columns import ACTIONS
-from recorder.importing.scr_fit import Angles, Evidence, require_car, require_track
+from recorder.importing.scr_fit import Angles, Evidence, require_fit
 from recorder.importing.scr_laps import STANDING_MPS, to_episodes
 from recorder.importing.scr_table import SERVER_STEP_S, Columns, read_columns
 from recorder.importing.text import SUFFIXES
@@ -39,24 +39,20 @@ def recognises(path: Path) -> bool:
 def read_all(paths: Sequence[Path], config: ImportConfig, notes: Notes) -> dict[Path, list[Maker]]:
     """Together, since a log that does not fit the track or the car is a stray only if the others do."""
     place = Place.of(config, "scr", notes, in_torcs=True, conversion=CONVERSION)
-    with (
-        closing(Race(config.track or TASKS[place.mode].default_track, None)) if _has_torcs() else nullcontext() as race
-    ):
+    name = config.track or TASKS[place.mode].default_track
+    with closing(Race(name, None)) if _has_torcs() else nullcontext() as race:
         track = race.track if race else None
         logs = [_read(path, config, place.mode, track, notes) for path in paths]
         all_drives = [drives(log, place, notes) for log in logs]
         evidence = [_evidence(log, rows, config.angles) for log, rows in zip(logs, all_drives, strict=True)]
-        fitting = require_track(evidence, race) if race else [None] * len(logs)
-        if race:
-            require_car(evidence, race, config.car or DEFAULT_CAR)
+        fitting = require_fit(evidence, race, config.car or DEFAULT_CAR) if race else [None] * len(logs)
 
     makers, by_lap = {}, place.mode == "lap" and not config.steps
     for log, its_drives, its_evidence, angles_deg in zip(logs, all_drives, evidence, fitting, strict=True):
-        require_unconverted(destination(config), log)
-        aimed = (
-            replace(log, angles_deg=_angles_deg(its_evidence, angles_deg, config.angles, notes)) if its_drives else log
-        )
-        makers[log.path] = [partial(to_episodes, aimed, rows, place, track, by_lap, notes) for rows in its_drives]
+        if its_drives:
+            require_unconverted(destination(config), log)
+            aimed = replace(log, angles_deg=_angles_deg(its_evidence, angles_deg, config.angles, notes))
+            makers[log.path] = [partial(to_episodes, aimed, rows, place, track, by_lap, notes) for rows in its_drives]
     return makers
 
 

@@ -115,7 +115,7 @@ def test_nothing_is_dropped_in_silence(tmp_path, capsys):
     path = save(tmp_path / "log.csv", text(rows))
     with pytest.raises(DriveError, match=r"log.csv, line 1: no column is called steer: .* --column steer=NAME"):
         imported(path)
-    assert [each.steps for each in imported(path, column=("steer=Wheel",))] == [39, 33]
+    assert [each.steps for each in imported(path, column=("steer=Wheel",), mode="turn")] == [39, 33]
     said = capsys.readouterr().err
     for line, why in [
         ("line 1", "the column 'mood' is unknown"),
