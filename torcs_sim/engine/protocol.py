@@ -57,6 +57,11 @@ class Start(NamedTuple):
 class CarSpec(NamedTuple):
     steer_lock_rad: float
     top_speeds_mps: list[float]  # at the red line, in each forward gear
+    power_w_per_kg: float  # if the greatest torque lasted to the red line
+    braking_mps2: float  # at full pedal, if the tyres held
+    lift_per_kg: float  # the body's coefficient of downforce, over the mass
+    tyre_mu: float
+    tyre_stiffness: float
 
     def gear_for(self, speed_mps: float, gear: int) -> int:
         """The automatic gearbox: the lowest gear safely under the red line. Shifting down takes a wider margin."""

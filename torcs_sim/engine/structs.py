@@ -84,6 +84,7 @@ Car = structure(
     fuel=(1348, c_float),
     engine_speed=(1352, c_float),
     red_line=(1356, c_float),
+    max_torque=(1372, c_float),
     gear_ratios=(1380, c_float * 10),
     gear_count=(1420, c_int),
     gear_offset=(1424, c_int),

@@ -89,7 +89,7 @@ class World:
             raise DriveError("two cars, or a car and a barrier, overlap at the start: move them apart")
         if grid_laps:
             self._count_down()
-        return [_specify(car) for car in self.cars]
+        return [_specify(car, self.physics) for car in self.cars]
 
     def command(self, commands: Iterable[tuple[float, float, float, float, int]]) -> None:
         """Set each car's controls. They hold until they are set again. A robot's car ignores them."""
@@ -171,7 +171,7 @@ class World:
         self._require_layout(private.controls == addressof(car.controls))
         for wheel in private.wheels:
             wheel.spin = wheel.previous_spin = start.speed_mps / car.wheel_radius
-        car.controls.gear = _specify(car).gear_for(start.speed_mps, gear=0)
+        car.controls.gear = _specify(car, self.physics).gear_for(start.speed_mps, gear=0)
 
     def _equip(self, car: Any, start: Start) -> None:
         """A robot's set-up goes into parameters of its own. The others share their model's, which are never freed."""
@@ -237,6 +237,25 @@ def _describe(segment: Any) -> Segment:
     return Segment(segment.from_start, segment.length, _curvature(segment), x_m, y_m, segment.heading, friction)
 
 
-def _specify(car: Any) -> CarSpec:
+def _specify(car: Any, physics: Physics) -> CarSpec:
+    def number(section: str, key: str, default: float) -> float:
+        """In SI units. The defaults are the game's."""
+        return physics.get_number(car.params, section.encode(), key.encode(), None, default)
+
+    def brake_m3(axle: str) -> float:
+        """The torque on both wheels for each pascal."""
+        brake = f"{axle} Right Brake"
+        return number(brake, "disk diameter", 0.2) * number(brake, "piston area", 0.002) * number(brake, "mu", 0.3)
+
+    mass_kg, front_share = number("Car", "mass", 1500), number("Brake System", "front-rear brake repartition", 0.5)
+    brakes_m3 = front_share * brake_m3("Front") + (1 - front_share) * brake_m3("Rear")
     ratios = car.gear_ratios[car.gear_offset + 1 : car.gear_offset + car.gear_count]
-    return CarSpec(car.steer_lock, [car.red_line / ratio * car.wheel_radius for ratio in ratios if ratio > 0])
+    return CarSpec(
+        car.steer_lock,
+        [car.red_line / ratio * car.wheel_radius for ratio in ratios if ratio > 0],
+        power_w_per_kg=car.max_torque * car.red_line / mass_kg,
+        braking_mps2=number("Brake System", "max pressure", 1e6) * brakes_m3 / car.wheel_radius / mass_kg,
+        lift_per_kg=(number("Aerodynamics", "front Clift", 0) + number("Aerodynamics", "rear Clift", 0)) / mass_kg,
+        tyre_mu=number("Rear Right Wheel", "mu", 1),
+        tyre_stiffness=number("Rear Right Wheel", "stiffness", 30),
+    )
