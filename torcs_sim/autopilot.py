@@ -19,13 +19,15 @@ def steer_to_line(
     preview_s: float = 0.7,
     lead_s: float = 0.1,
     understeer: float = 0.0,
+    slide_share: float = 1.0,
 ) -> float:
     """Turn with the road, and aim for the point `preview_s` ahead that is `line_m` left of the middle.
 
     It turns for the bend `lead_s` ahead, and by `understeer` more for each (m/s)², as a car near its limit needs.
+    Its course is where its nose points, and `slide_share` of the angle at which it slides.
     """
     ahead_m = 4 + preview_s * max(car.speed_mps, 0)
-    course_rad = car.angle_rad + math.atan2(car.left_mps, max(car.speed_mps, 5))
+    course_rad = car.angle_rad + slide_share * math.atan2(car.left_mps, max(car.speed_mps, 5))
     bend = track.curvature_per_m(car.along_m + lead_s * car.speed_mps) * (1 + understeer * car.speed_mps**2)
     correction = 2 * (math.atan2(line_m - car.offset_m, ahead_m) - course_rad) / ahead_m
     return max(-1.0, min(1.0, WHEELBASE_M * (bend + correction) / spec.steer_lock_rad))
