@@ -43,10 +43,18 @@ class RecordConfig:
     """The stock game; or the gym-torcs package and the `torcs` on the PATH."""
     opponents: Annotated[str, arg(metavar="{scripted,robot:NAME}")] = "scripted"
     """Who drives the other cars: a script that keeps its lane, or a robot that races as in the game."""
+    styles: int = 1
+    """With 2, scripted or keys drives half of its laps racing (wide, then tight into bends) and half touring (on the
+    right of the road, and a fifth slower)."""
 
     def __post_init__(self) -> None:
         require_choices(self)
-        require_range(self, episodes=(1, 100_000), seed=(0, MAX_SEED), workers=(1, MAX_WORKERS))
+        require_range(self, episodes=(1, 100_000), seed=(0, MAX_SEED), workers=(1, MAX_WORKERS), styles=(1, 2))
+        if self.styles > 1 and not (self.mode == "lap" and self.driver in ("scripted", "keys") and self.sim == "torcs"):
+            refuse(
+                "--styles 2 is for scripted laps of the stock game: "
+                "give --mode lap and --driver scripted or keys, or leave --styles out"
+            )
 
 
 @dataclass(frozen=True)

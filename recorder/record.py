@@ -20,7 +20,7 @@ from recorder.seeds import Purpose, episode_seeds
 from recorder.workers import Workers
 from torcs_sim import any_env
 from torcs_sim.circles import CircleDriver, CirclesEnv
-from torcs_sim.drivers import DRIVERS, RobotDriver
+from torcs_sim.drivers import DRIVERS, LAP_STYLES, RobotDriver
 from torcs_sim.env import TorcsEnv
 from torcs_sim.errors import DriveError, require_known
 from torcs_sim.install import ROBOT
@@ -114,7 +114,7 @@ def _torcs(mode: str, config: RecordConfig) -> Stage:
     if config.driver.startswith(ROBOT):
         env.race.install.require_robot(robot := config.driver.removeprefix(ROBOT), config.car)
         scripts[config.driver] = partial(RobotDriver, robot)
-    return Stage(kind, make_env, scripts, env.styles, env.task.default_episodes)
+    return Stage(kind, make_env, scripts, LAP_STYLES if config.styles > 1 else env.styles, env.task.default_episodes)
 
 
 def _gym_torcs(mode: str, config: RecordConfig) -> Stage:
@@ -140,7 +140,10 @@ def _record_script(stage: Stage, folder: DemoFolder, config: RecordConfig, episo
         start, rng = episode_seeds(Purpose.RECORDING, seed, 0, first + index)
         style = stage.styles[order[index] % len(stage.styles)] if stage.styles else None
         driven = drive(env, stage.scripts[config.driver](env, style, rng), start)
-        return to_bytes(driven.to_episode(stage.kind.mode, config.driver))
+        episode = driven.to_episode(stage.kind.mode, config.driver)
+        if config.styles > 1 and driven.infos[-1]["completed"]:  # the task reads no style off a lap
+            episode = replace(episode, style=style)
+        return to_bytes(episode)
 
     with Workers(stage.make_env, stage.workers or config.workers) as workers:
         files = with_progress(workers.map(record, range(episodes)), "Driving", episodes)
