@@ -3,15 +3,21 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from recorder.config import RecordConfig
+from recorder.episode_file import read_episode
 from recorder.loop import drive
+from recorder.record import record_demos
 from tests.support import spoil_physics
+from tools.scripted import trial
 from torcs_sim import outline, sensors
-from torcs_sim.drivers import KEY_CHOICES, KeysDriver, ScriptedDriver
+from torcs_sim.drivers import KEY_CHOICES, LAP_BEND_GAIN, LAP_STYLES, KeysDriver, ScriptedDriver
 from torcs_sim.engine.protocol import Start
 from torcs_sim.env import TorcsEnv
 from torcs_sim.errors import DriveError
+from torcs_sim.handling import Handling
 from torcs_sim.keyboard import Keys, smooth_keys, steer_limit
 from torcs_sim.race import Race, Setup
+from torcs_sim.racing_line import racing_line
 from torcs_sim.scr.heat import Heat, Rules
 from torcs_sim.surroundings import NEAR_CAR, NEAR_EDGE, surroundings
 from torcs_sim.tasks import DEFAULT_CAR, TASKS
@@ -65,6 +71,67 @@ def test_the_script_laps_in_moving_traffic_and_laps_are_timed():
     assert min(race.covered_m[1:]) > 1500
     assert sum(race.lead_m(index) > 0 for index in range(1, 7)) >= 3
     assert readings["lastLapTime"] == pytest.approx(race.track.length_m / (race.covered_m[0] / 160), rel=0.1)
+
+
+@pytest.mark.parametrize(
+    ("track", "car"),
+    [
+        ("corkscrew", "car1-ow1"),  # wheelspin
+        ("aalborg", "buggy"),  # hairpins between walls, with weak brakes and coarse steering
+        ("aalborg", "p406"),  # a weak engine, and a grid that is uphill
+        ("ruudskogen", "baja-bug"),  # soft tyres
+        ("forza", "car1-stock2"),  # oversteer
+        ("ole-road-1", "car2-trb1"),  # bumps
+    ],
+)
+def test_keys_laps_hard_pairs_on_the_asphalt_and_gets_away_from_the_grid(track, car):
+    with TorcsEnv("lap", track, observe="sensors") as env:
+        for standing in False, True:
+            result = trial(env, car, "keys", standing)
+            assert result["outcome"] == "finished"
+            assert result["past_edge_m"] < 0
+
+
+def test_the_default_car_is_not_held_back_on_the_default_track(race):
+    race.start(Setup("g-track-1", [Start(DEFAULT_CAR, 0, 0, 0)]))
+    track, handling = race.track, Handling(race.track, race.specs[0])
+    assert handling.slide_share == handling.steering_scale == 1
+    for along_m in range(int(track.length_m)):
+        assert handling.speed_limit_mps(along_m) > min(46, 1.04 * LAP_BEND_GAIN * track.safe_speed_mps(along_m))
+        car = race.cars[0]._replace(along_m=along_m, speed_mps=22, gear=1)  # the most thrust that it asks for
+        assert handling.pedals(car, 0.3 + 22 / 60, 0.5) == (0.3 + 22 / 60, 0.5)
+
+
+def test_the_racing_line_is_wide_before_a_bend_and_tight_in_it(race):
+    race.load("g-track-1")
+    before, apex = racing_line(race.track)[[1790, 1965]]  # the last bend, a left-hander
+    assert before < -0.3
+    assert apex > 0.9
+
+
+def test_two_lap_styles_are_stored_and_differ_in_line_and_pace(tmp_path):
+    paths = record_demos(RecordConfig("lap", "keys", 2, 300, traffic=0, seed=0, out=tmp_path, workers=1, styles=2))
+    episodes = {episode.style: episode.telemetry for episode in (read_episode(path, ("telemetry",)) for path in paths)}
+    racing, touring = (episodes[style] for style in LAP_STYLES)
+    assert touring["offset_m"][60:].max() < -2
+    assert racing["offset_m"][60:].max() > 3
+    assert touring["speed_mps"].max() < 0.9 * racing["speed_mps"].max()
+
+
+@pytest.mark.parametrize("style", LAP_STYLES)
+def test_lap_styles_overtake(style):
+    with TorcsEnv("lap", steps=1500, observe="sensors") as env:  # touring is little faster than the traffic
+        last = drive(env, KeysDriver(env, style, np.random.default_rng(0)), 0).infos[-1]
+    assert last["completed"]
+    assert last["overtaken"] >= 1
+
+
+@pytest.mark.parametrize(
+    "settings", [{"mode": "turn"}, {"mode": None}, {"driver": "human"}, {"driver": "robot:bt"}, {"sim": "gym-torcs"}]
+)
+def test_two_styles_are_refused_where_they_mean_nothing(settings):
+    with pytest.raises(DriveError, match="--styles 2 is for scripted laps"):
+        RecordConfig(**{"mode": "lap", "driver": "keys", "styles": 2} | settings)
 
 
 def test_our_geometry_is_the_games_on_every_track(race):
