@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 
-from drive_imitate.codes import describe_code
 from drive_imitate.rollouts.driver import PolicyDriver
 from drive_imitate.run import Run
 from recorder.viewing.cockpit import Cockpit
@@ -19,7 +18,6 @@ class CoDriver:
     def __init__(self, cockpit: Cockpit, run: Run) -> None:
         self.cockpit, self.quit, self._has_wheel = cockpit, False, False
         self._codes = {str(number): code for number, code in enumerate(run.codes)}
-        self._space = run.policy.codes
         self._chosen: np.ndarray | None = None  # a code chosen by key stays for later episodes
         cockpit.hud.keys = KEYS
 
@@ -44,7 +42,7 @@ class CoDriver:
         return not self.quit
 
     def step(self, action: np.ndarray, observation: Any, info: dict[str, Any]) -> bool:
-        driving = describe_code(self._driver.code, self._space)
+        driving = self._driver.describe()
         self.cockpit.hud.status = ["You have the wheel" if self._has_wheel else driving]
         command = self.cockpit.play(action, observation, (Command.CONFIRM, *self._codes))
         if command in self._codes:

@@ -8,12 +8,11 @@ from tyro.conf import Positional, Suppress, UseAppendAction, arg
 
 from feature_cache.config import EncoderConfig, MachineConfig
 from recorder.cli import refuse, require_choices, require_range
-from recorder.config import MAX_SEED
+from recorder.config import MAX_LAPS, MAX_SEED
 
 MAX_CODES = 10  # one for each number key
 MAX_CONTINUOUS = 4
 MAX_WEIGHT = 1_000_000
-MAX_LAPS = 20
 MAX_EPISODES = 100_000
 
 NO_AUGMENTATION = dict.fromkeys(("reward_alive", "reward_speed", "reward_collision", "reward_off_road"), 0.0)
@@ -380,15 +379,18 @@ class ExportConfig:
 
 @dataclass(frozen=True)
 class DemoConfig(MachineConfig):
-    """The whole job on scripted turns: record, extract, train, and make a video of each code and a plot."""
+    """The whole job on scripted driving in two styles: record, train by the camera, and film the styles side by side."""
 
     out: Path = Path("demo")
     """Where everything goes. Demonstrations and features already there are used again."""
     seed: int = 0
     """Fixes the demonstrations and the training."""
+    mode: Literal["lap", "turn"] = "lap"
+    """Whole laps; or one corner, which is quicker."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        require_choices(self)
         require_range(self, seed=(0, MAX_SEED))
 
 

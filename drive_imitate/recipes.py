@@ -23,8 +23,8 @@ class LapRecipe(NamedTuple):
     validation_laps: int = 8
     student_noise: float = 0.5  # as a share of the teacher's exploration
     speed_scatter: float = 0.0  # as a share of the speed, in what the student is asked about
-    teacher: Shape = Shape(widths=(128, 128))
-    student: Shape = Shape(widths=(256, 256, 128))
+    teacher: Shape = Shape(widths=(128, 128), silu=True)
+    student: Shape = Shape(widths=(256, 256, 128), silu=True)
     imitation: infogail.Hyperparameters = infogail.Hyperparameters()
     distillation: dagger.Hyperparameters = dagger.Hyperparameters()
 
@@ -35,7 +35,7 @@ BY_CAMERA = LapRecipe(
     distil_steps=60_000,
     validation_laps=6,
     speed_scatter=0.1,
-    student=Shape(channels=(24, 48), widths=(256, 256, 128)),
+    student=Shape(channels=(24, 48), widths=(256, 256, 128), silu=True),
     distillation=dagger.Hyperparameters(batch=128),
 )
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from drive_imitate.co_driver import CoDriver
-from drive_imitate.codes import describe_code, parse_code
+from drive_imitate.codes import parse_code
 from drive_imitate.config import ReplayConfig
 from drive_imitate.racing import race_on_server
 from drive_imitate.rollouts.driver import PolicyDriver, on_one_core
@@ -32,7 +32,10 @@ from torcs_sim.errors import DriveError
 def replay_laps(config: ReplayConfig) -> list[dict[str, Any]]:
     """Drive a run's policy with the mean action, and return how each episode ended (the environment's last info)."""
     run = Run.open(config.run)
-    laps_well = run.scenario.mode == "lap" and run.scenario.simulator == "torcs"
+    laps_well, switch_steps = (
+        (run.scenario.mode, run.scenario.simulator) == ("lap", "torcs"),
+        run.switch_steps_for(config),
+    )
     if laps_well and not (config.laps or config.steps or config.record or config.scr):
         config = replace(config, laps=1)
     scenario, chase = run.scenario_for(config), config.camera == "chase"
@@ -76,13 +79,14 @@ def replay_laps(config: ReplayConfig) -> list[dict[str, Any]]:
                 start, _ = episode_seeds(Purpose.RECORDING, config.seed, 0, folder.next_number())
             else:
                 start, _ = episode_seeds(Purpose.EVALUATION, config.seed, 0, index // len(codes))
-            driver = PolicyDriver(run.policy, eyes, codes[index % len(codes)])
+            driver = PolicyDriver(run.policy, eyes, codes[index % len(codes)], switch_steps=switch_steps)
             if isinstance(film, Film):
-                film.hud.status = [describe_code(driver.code, space)]
+                film.caption = driver.describe
             driven = drive(env, seat.beside(driver) if seat else driver, start, seat or film)
             if driven.outcome != "stopped" or (seat and any(seat.corrected)):
                 endings.append(driven.infos[-1])
-                say(f"Episode {index + 1}, {describe_code(driver.code, space)}: {_describe_ending(driven)}")
+                name = "switching codes" if switch_steps else driver.describe()
+                say(f"Episode {index + 1}, {name}: {_describe_ending(driven)}")
                 if folder:
                     _record(folder, driven, scenario.mode, seat)
             if seat and seat.quit:

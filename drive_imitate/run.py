@@ -198,6 +198,11 @@ class Run:
         steps = MAX_STEPS if config.laps else own.steps
         return replace(own, steps=steps if config.steps is None else config.steps, **changes)
 
+    def switch_steps_for(self, config: DriveConfig) -> int:
+        if config.switch_s and len(self.codes) < 2:
+            raise DriveError(f"{self.folder} has no second code to switch to: leave --switch-s out")
+        return max(1, round(config.switch_s / self.scenario.dt_s)) if config.switch_s else 0
+
     def recipe_on(self, machine: MachineConfig) -> Recipe | None:
         """The run's encoder at the precision that suits this machine. Only the ResNet's weights must be the same."""
         if self.encoder is None:

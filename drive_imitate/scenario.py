@@ -65,6 +65,10 @@ class Scenario:
         )
 
     @property
+    def tracks(self) -> tuple[str, ...]:
+        return (self.track, *self.more_tracks) if self.track else ()
+
+    @property
     def table(self) -> str:
         return VECTOR_TABLES[self.observe]
 
@@ -122,7 +126,7 @@ class Scenario:
         settings = self.car, self.traffic, self.steps, observe or self.observe
         if self.simulator == "torcs":
             extras = {name: getattr(self, name) for name in ("angles_deg", "opponents", "laps", "quality", "start")}
-            return TorcsEnv(self.mode, (self.track, *self.more_tracks), *settings, **extras)
+            return TorcsEnv(self.mode, self.tracks, *settings, **extras)
         return gym_torcs.GymTorcsEnv(self.mode, self.track, *settings)
 
     def road(self) -> Track | None:

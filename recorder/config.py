@@ -10,6 +10,7 @@ from recorder.cli import refuse, require_choices, require_range, run
 
 MAX_SEED = 2**32 - 1
 MAX_WORKERS = 256
+MAX_LAPS = 20
 MIN_CROP_PIXELS = 16
 
 
@@ -46,10 +47,18 @@ class RecordConfig:
     styles: int = 1
     """With 2, scripted or keys drives half of its laps racing (wide, then tight into bends) and half touring (on the
     right of the road, and a fifth slower)."""
+    start: Literal["grid", "rolling"] = "rolling"
+    """Laps begin standing on the game's grid, or anywhere at speed."""
+    laps: int | None = None
+    """End an episode after so many whole laps, instead of after a number of steps."""
 
     def __post_init__(self) -> None:
         require_choices(self)
-        require_range(self, episodes=(1, 100_000), seed=(0, MAX_SEED), workers=(1, MAX_WORKERS), styles=(1, 2))
+        require_range(
+            self, episodes=(1, 100_000), seed=(0, MAX_SEED), workers=(1, MAX_WORKERS), styles=(1, 2), laps=(1, MAX_LAPS)
+        )
+        if (self.laps or self.start == "grid") and not (self.mode == "lap" and self.sim == "torcs"):
+            refuse("--laps and --start are for laps of the stock game: give --mode lap, or leave them out")
         if self.styles > 1 and not (self.mode == "lap" and self.driver in ("scripted", "keys") and self.sim == "torcs"):
             refuse(
                 "--styles 2 is for scripted laps of the stock game: "
@@ -106,8 +115,8 @@ class ImportConfig:
     row_s: float | None = None
     """Seconds between a log's rows, if its own times are missing or wrong."""
     steps: int | None = None
-    """Steps in each episode that a long log is cut into; the mode's own number if not given. For demo.npz, how many
-    frames each of its episodes has; 100 if not given."""
+    """Steps in each episode that a long log is cut into; if not given, the mode's own number, but an SCR log's
+    laps stay whole. For demo.npz, how many frames each of its episodes has; 100 if not given."""
     crop: Annotated[tuple[int, ...], arg(metavar="LEFT TOP WIDTH HEIGHT")] = ()
     """The part of a video that shows the road view, in pixels."""
     time: UseAppendAction[tuple[str, ...]] = ()

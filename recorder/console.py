@@ -20,9 +20,10 @@ def count(number: int, noun: str) -> str:
 
 def show_table(rows: Sequence[Mapping[str, str]]) -> None:
     """A result, so it goes to stdout."""
-    table = Table(*(Column(name, overflow="fold") for name in rows[0]), box=None)
+    headings = dict.fromkeys(name for row in (max(rows, key=len), *rows) for name in row)
+    table = Table(*(Column(name, overflow="fold") for name in headings), box=None)
     for row in rows:
-        table.add_row(*row.values())
+        table.add_row(*(row.get(name, "-") for name in headings))
     width = None if sys.stdout.isatty() else 10_000  # a file or a pipe gets a line for each row
     Console(markup=False, highlight=False, emoji=False, width=width).print(table)
 

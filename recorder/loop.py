@@ -1,6 +1,7 @@
 """The one driving loop. Recording, rollouts, evaluation and replay differ only in who drives and who watches."""
 
 import math
+from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol
@@ -88,7 +89,8 @@ def drive_together(
 ) -> list[Drive]:
     """Drive an episode for each of `resets`, which are `reset`'s arguments, stopping any that lasts for `steps`.
 
-    Several games work at the same time, so those need `step_async`. The actions kept are exactly those that they got.
+    Half of the games work while the driver chooses for the rest, so several need `step_async`. The actions kept are
+    exactly those that they got.
     """
     space, records, going = envs[0].action_space, [], []
     for index, arguments in enumerate(resets):
@@ -96,11 +98,17 @@ def drive_together(
         records.append(Drive(envs[index].get_wrapper_attr("layout"), [observation], [info]))
         if watcher is None or watcher.start(observation, info):
             going.append(index)
-    while going:
-        actions = driver(going, [records[index].observations[-1] for index in going])
-        turns, going = list(zip(going, actions.clip(space.low, space.high).astype(space.dtype), strict=True)), []
-        for index, action in turns if len(turns) > 1 else ():
+
+    def begin(indices: list[int]) -> list[tuple[int, np.ndarray]]:
+        actions = driver(indices, [records[index].observations[-1] for index in indices])
+        turns = list(zip(indices, actions.clip(space.low, space.high).astype(space.dtype), strict=True))
+        for index, action in turns if len(resets) > 1 else ():
             envs[index].step_async(action)
+        return turns
+
+    halves = deque(begin(half) for half in (going[::2], going[1::2]) if half)
+    while halves:
+        turns, going = halves.popleft(), []
         for index, action in turns:
             record = records[index]
             observation, reward, record.terminated, truncated, info = envs[index].step(action)
@@ -111,4 +119,6 @@ def drive_together(
             watching = watcher is None or watcher.step(action, observation, info)
             if watching and not (record.terminated or truncated) and len(record.actions) < steps:
                 going.append(index)
+        if going:
+            halves.append(begin(going))
     return records

@@ -1,6 +1,10 @@
 """H.264 video, which browsers and players all open."""
 
+import contextlib
 import io
+import itertools
+from collections.abc import Sequence
+from pathlib import Path
 
 import av
 import numpy as np
@@ -34,3 +38,15 @@ def to_clip(frames: np.ndarray, dt_s: float) -> bytes:
     for frame in frames:
         clip.add(frame)
     return clip.finish()
+
+
+def side_by_side(videos: Sequence[Path]) -> bytes:
+    """Of one size and rate. One that ends early holds its last picture."""
+    with contextlib.ExitStack() as stack:
+        sources = [stack.enter_context(av.open(path)) for path in videos]
+        first, pictures = sources[0].streams.video[0], {}
+        joined = Mp4(len(videos) * first.width, first.height, round(first.average_rate or 1))
+        for frames in itertools.zip_longest(*(source.decode(video=0) for source in sources)):
+            pictures |= {place: frame.to_ndarray(format="rgb24") for place, frame in enumerate(frames) if frame}
+            joined.add(np.hstack(list(pictures.values())))
+        return joined.finish()

@@ -105,7 +105,15 @@ def record_policy(
 
 def _torcs(mode: str, config: RecordConfig) -> Stage:
     make_env = partial(
-        TorcsEnv, mode, config.track, config.car, config.traffic, config.steps, opponents=config.opponents
+        TorcsEnv,
+        mode,
+        config.track,
+        config.car,
+        config.traffic,
+        config.steps,
+        opponents=config.opponents,
+        laps=config.laps,
+        start=config.start,
     )
     with make_env(observe="sensors") as env:  # find mistakes in the settings before making the folder
         env.reset(seed=0)

@@ -14,7 +14,7 @@ from recorder.seeds import Purpose, episode_seeds
 from recorder.viewing.cockpit import Cockpit
 from recorder.viewing.controls import Command
 from recorder.viewing.saving import save_with_patience
-from torcs_sim.env import TorcsEnv
+from torcs_sim.env import MAX_STEPS, TorcsEnv
 from torcs_sim.scr.gym_torcs import GymTorcsEnv
 
 KEYS = "Arrows or WASD: drive    Enter: keep    R: redo    U: undo last    T: practise    Space: pause    Esc: quit"
@@ -102,10 +102,10 @@ class Session:
 
     def _show_status(self, elapsed_steps: int) -> None:
         self._elapsed_steps = elapsed_steps
-        counts = Counter(self._styles.values())
+        counts, steps, dt_s = Counter(self._styles.values()), self._env.steps, self._env.layout.dt_s
         styles = [f"{counts[style]} {style}" for style in self._env.styles]
         self._cockpit.hud.status = [
             "Practice: nothing is saved" if self._practising else f"Episode {len(self.kept) + 1} of {self._episodes}",
-            f"{(self._env.steps - elapsed_steps) * self._env.layout.dt_s:.0f} s left",
+            f"{elapsed_steps * dt_s:.0f} s" if steps == MAX_STEPS else f"{(steps - elapsed_steps) * dt_s:.0f} s left",
             f"{len(self._styles)} in the folder{': ' if styles else ''}{', '.join(styles)}",
         ]

@@ -4,6 +4,7 @@ The critic, the posterior and the value function see whatever the `World` shows 
 observes.
 """
 
+import math
 from collections import deque
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, Protocol
@@ -30,6 +31,7 @@ class Hyperparameters(NamedTuple):
     discount: float = 0.97
     gae_lambda: float = 0.9
     replayed_batches: int = 10  # on which the critic and the posterior learn, the newest among them
+    last_noise: float = 0.5  # the most that is left of the first exploration, since the mean action is what will drive
     waiting_batches: int = 3  # before the policy is first updated, while the critic and the value learn
 
 
@@ -46,6 +48,9 @@ class World[Episode: Rollout](Protocol):
 
     def transitions(self, rollout: Episode) -> Pairs: ...
 
+    def demonstrated(self) -> Pairs:
+        """The demonstrations' transitions, with their codes."""
+
     def extra_rewards(self, rollout: Episode) -> dict[str, np.ndarray]: ...
 
 
@@ -58,7 +63,6 @@ class InfoGail:
         self,
         policy: Policy,
         world: World,
-        demonstrated: Pairs,
         targets: Sequence[Trajectory],
         steps: int,
         config: LearningConfig,
@@ -67,12 +71,12 @@ class InfoGail:
         self.policy, self.steps, self.driven_steps = policy, steps, 0
         self._world, self._targets, self._config, self._hyper = world, targets, config, hyper
         self._device, self._batches = policy.log_std.device, 0
-        self._demonstrated = _evenly_by_code(demonstrated)
+        self._demonstrated = _evenly_by_code(demonstrated := world.demonstrated())
         self._replay = deque[Pairs](maxlen=hyper.replayed_batches if config.replay else 1)
         self.critic = CRITICS[config.critic](demonstrated, policy.codes.discrete)
         self.posterior = Posterior(demonstrated.inputs.shape[1], policy.codes, self._device)
         self.value = ValueFunction(world.state_size + policy.code_size, self._device, hyper.discount, hyper.gae_lambda)
-        self._ppo = Ppo(policy)
+        self._ppo, self._first_log_std = Ppo(policy), policy.log_std.detach().clone()
 
     def step(self, iteration: int) -> dict[str, float]:
         """One iteration of the paper's Algorithm 1."""
@@ -126,8 +130,11 @@ class InfoGail:
             return 0.0
         steps, bonus = all_steps(rollouts, self._device), self._bonus(left, iteration)
         if config.optimiser == "ppo":
-            return self._ppo.step(steps, advantages, left * config.learning_rate, bonus)
-        return trpo_step(self.policy, steps, advantages, left * config.max_kl, bonus)
+            kl = self._ppo.step(steps, advantages, left * config.learning_rate, bonus)
+        else:
+            kl = trpo_step(self.policy, steps, advantages, left * config.max_kl, bonus)
+        self.policy.log_std.data.clamp_(max=self._first_log_std + (1 - left) * math.log(self._hyper.last_noise))
+        return kl
 
     def _bonus(self, left: float, iteration: int) -> Callable[[], Tensor]:
         """The parts of the objective that are not rewards."""

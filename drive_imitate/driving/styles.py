@@ -13,7 +13,7 @@ from drive_imitate.driving.laps import STANDING_MPS, DemonstratedLap
 from drive_imitate.driving.state import ALONG, OFFSET, SPEED, TRACK
 
 SPACING_M = 10
-LAUNCH_STEPS = 80  # after a standing start, which would otherwise pass for a style
+LAUNCH_STEPS = 80  # after a standing start, whose pace would otherwise pass for a style's
 LINE, PACE = range(2)
 MIN_SCALES = 0.1, 0.1  # m and m/s
 MAX_STRAYING = 1.5  # times as far from a style as the furthest of the laps that shaped it
@@ -43,12 +43,21 @@ class LapStyles:
         """Its mean speed as a share of each style's, over the same places."""
         return 1 / _mean(self.profiles[:, PACE] / profile[PACE].clip(min=STANDING_MPS), -1)
 
+    def at(self, track: int, along_m: np.ndarray) -> np.ndarray:
+        """(styles, 2, n): the lines and paces at those places, bridging any stretch that nobody drove."""
+        first, count = (each[track] for each in _places(self.lengths_m))
+        numbers, rows = along_m * count / self.lengths_m[track], self.profiles[:, :, first : first + count]
+
+        def bridged(row: np.ndarray) -> np.ndarray:
+            known = np.flatnonzero(np.isfinite(row))
+            return np.interp(numbers, known, row[known], period=count) if len(known) else np.zeros(len(numbers))
+
+        return np.apply_along_axis(bridged, 2, rows)
+
     def nearest_by_step(self, states: np.ndarray) -> np.ndarray:
-        first_places, counts = _places(self.lengths_m)
-        tracks = states[:, TRACK].astype(int)
-        places = first_places[tracks] + _place_numbers(states, self.lengths_m).round().astype(int) % counts[tracks]
-        gaps = (self.profiles[:, :, places] - states[:, [OFFSET, SPEED]].T) / self.scales[:, None]
-        return np.nansum(np.square(gaps), 1).argmin(0)
+        """Of one track's states."""
+        gaps = self.at(int(states[0, TRACK]), states[:, ALONG]) - states[:, [OFFSET, SPEED]].T
+        return np.square(gaps / self.scales[:, None]).sum(1).argmin(0)
 
     def to_bytes(self) -> bytes:
         return safetensors.numpy.save({name: np.ascontiguousarray(each) for name, each in asdict(self).items()})
@@ -100,25 +109,24 @@ def find_styles(
 def profile_of(pieces: Sequence[np.ndarray], lengths_m: np.ndarray) -> np.ndarray:
     """(2, places), from unbroken runs of states. NaN where they did not go."""
     first_places, counts = _places(lengths_m)
-    sums = np.zeros((3, counts.sum()))
+    sums, visits = np.zeros((2, 2, counts.sum()))
     for piece in pieces:
-        if len(states := piece[LAUNCH_STEPS * (piece[0, SPEED] < STANDING_MPS) :]):
+        launched = piece[LAUNCH_STEPS * (piece[0, SPEED] < STANDING_MPS) :]
+        for part, column, states in ((LINE, OFFSET, piece), (PACE, SPEED, launched))[: 1 + bool(len(launched))]:
             track = int(states[0, TRACK])
-            numbers = np.maximum.accumulate(np.unwrap(_place_numbers(states, lengths_m), period=counts[track]))
+            numbers = states[:, ALONG] * counts[track] / lengths_m[track]
+            numbers = np.maximum.accumulate(np.unwrap(numbers, period=counts[track]))
             passed = np.arange(np.ceil(numbers[0]), numbers[-1]).astype(int)
-            rows = [np.interp(passed, numbers, states[:, column]) for column in (OFFSET, SPEED)]
-            np.add.at(sums.T, first_places[track] + passed % counts[track], np.transpose([*rows, np.ones(len(passed))]))
-    return sums[:2] / np.where(sums[2], sums[2], np.nan)
+            places = first_places[track] + passed % counts[track]
+            np.add.at(sums[part], places, np.interp(passed, numbers, states[:, column]))
+            np.add.at(visits[part], places, 1)
+    return sums / np.where(visits, visits, np.nan)
 
 
 def _places(lengths_m: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each track's first place, and how many it has."""
     counts = (lengths_m / SPACING_M).round().astype(int)
     return counts.cumsum() - counts, counts
-
-
-def _place_numbers(states: np.ndarray, lengths_m: np.ndarray) -> np.ndarray:
-    return states[:, ALONG] * (_places(lengths_m)[1] / lengths_m)[states[:, TRACK].astype(int)]
 
 
 def _mean(values: np.ndarray, axis: int | tuple[int, ...] | None) -> np.ndarray:

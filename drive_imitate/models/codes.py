@@ -7,6 +7,11 @@ import numpy as np
 EXAMPLE_VALUE = 0.8  # of a continuous number: near its end, with demonstrations still on both sides
 
 
+def style_of(code: np.ndarray) -> int:
+    """Of a code with no continuous numbers. The empty one has style 0."""
+    return int(code.argmax()) if len(code) else 0
+
+
 class CodeSpace(NamedTuple):
     prior: np.ndarray  # each style's share; empty without a one-hot part
     continuous: int = 0
@@ -40,6 +45,11 @@ class CodeSpace(NamedTuple):
         axes = np.eye(self.size)[self.discrete :]
         ends = [styles[0] + side * EXAMPLE_VALUE * axis for axis in axes for side in (-1, 1)]
         return np.array([*styles, *ends], np.float32)
+
+    def after(self, code: np.ndarray) -> np.ndarray:
+        """The example that follows the one nearest to it."""
+        examples = self.examples()
+        return examples[(np.linalg.norm(examples - code, axis=1).argmin() + 1) % len(examples)]
 
     def blends(self) -> np.ndarray:
         """Mixtures of the first two styles, which training never drives."""

@@ -84,7 +84,7 @@ class LeastSquaresCritic(Critic):
     """As in adversarial motion priors (Peng et al., 2021): it aims for 1 on demonstrations and −1 on the policy, and
     is kept flat around the former. Its reward is bounded, and keeps its meaning from one iteration to the next."""
 
-    batch, updates, FLATNESS, MOST_REWARD = 384, 20, 0.5, 3.0
+    batch, updates, FLATNESS, MOST_REWARD = 256, 16, 0.5, 3.0
 
     def loss(self, demonstrated: Pairs, driven: Pairs) -> Tensor:
         shown = self._inputs(demonstrated).requires_grad_()

@@ -31,6 +31,7 @@ class Guess(NamedTuple):
 class Shape(NamedTuple):
     channels: tuple[int, ...] = 16, 32  # of the two convolutions
     widths: tuple[int, ...] = 128, 64  # of two or more dense layers
+    silu: bool = False  # between those, in place of tanh, which takes ten times as long on some CPUs
 
 
 SMALL = Shape()
@@ -83,7 +84,9 @@ class Policy(nn.Module):
         self.log_std = nn.Parameter(torch.zeros(action_size))
 
     def _build(self) -> None:
-        (rows, columns, depth), (channels, widths) = self.feature_mean.shape, self.shape
+        (rows, columns, depth), (channels, widths, silu) = self.feature_mean.shape, self.shape
+        if silu:
+            self.register_buffer("silu", torch.ones(1))  # so that its file says so
         if self.sees:
             self.mix = nn.Conv2d(depth, channels[0], 1)
             self.scan = nn.Conv2d(channels[0], channels[1], 3, stride=2, padding=1)
@@ -131,10 +134,10 @@ class Policy(nn.Module):
             mixed = functional.linear(features, weight, self.mix.bias) - functional.linear(self.feature_mean, weight)
             scanned = self.scan(mixed.relu().permute(0, 3, 1, 2)).relu()
             joined = joined + self.from_map(scanned.permute(0, 2, 3, 1).flatten(1))
-        hidden = self.hidden(joined.tanh()).tanh()
-        for layer in self.deeper:
-            hidden = layer(hidden).tanh()
-        return self.action_mean + self.action_scale * self.output(hidden)
+        activation = functional.silu if self.shape.silu else torch.tanh
+        for layer in self.hidden, *self.deeper, self.output:
+            joined = layer(activation(joined))
+        return self.action_mean + self.action_scale * joined
 
     @property
     def codes(self) -> CodeSpace:
@@ -189,9 +192,10 @@ class Policy(nn.Module):
             code_size = state.get("paper.from_code.weight", torch.zeros(0, 0)).shape[1]
         deeper = (f"deeper.{number}" for number in range(len(state)))
         layers = ("mix", "scan"), ("from_rest", "hidden", *deeper)
-        shape = Shape(
-            *(tuple(len(state[key]) for name in each if (key := f"{name}.weight") in state) for each in layers)
+        channels, widths = (
+            tuple(len(state[key]) for name in each if (key := f"{name}.weight") in state) for each in layers
         )
+        shape = Shape(channels, widths, "silu" in state)
         with torch.device("meta"):
             kind = SymmetricCoach if "mirror" in state else Policy if small else PaperPolicy
             policy = kind(state["feature_mean"].shape, vector_size, action_size, styles, code_size - styles, shape)

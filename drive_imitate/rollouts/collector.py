@@ -12,7 +12,9 @@ import torch
 
 from drive_imitate.data.trajectory import Rollout
 from drive_imitate.driving.pedal import TO_CONTROLS
-from drive_imitate.driving.state import Roads, read_state
+from drive_imitate.driving.state import read_state
+from drive_imitate.driving.view import StateView
+from drive_imitate.models.codes import style_of
 from drive_imitate.models.policy import Policy
 from drive_imitate.rollouts.driver import on_one_core
 from drive_imitate.rollouts.fleet import start_workers
@@ -47,7 +49,7 @@ class Order(NamedTuple):
 class _Job(NamedTuple):
     policy: bytes
     by_state: bool
-    roads: Roads
+    view: StateView
     orders: Sequence[Order]
     seeds: Sequence[tuple[int, np.random.Generator]]
     steps: int
@@ -58,10 +60,10 @@ class Collector(contextlib.ExitStack):
     """Games that live until it is closed: here, or on the Ray cluster at `ray`."""
 
     def __init__(
-        self, scenario: Scenario, roads: Roads, recipe: Recipe | None, workers: int | None, ray: str | None
+        self, scenario: Scenario, view: StateView, recipe: Recipe | None, workers: int | None, ray: str | None
     ) -> None:
         super().__init__()
-        self._roads, self._group = roads, _group_size(scenario)
+        self._view, self._group = view, _group_size(scenario)
         # A group's games fill the cores by themselves, and a second thread would only fight for the interpreter.
         count = workers if ray or self._group == 1 else 1
         self._workers = start_workers(self, _Group, replace(scenario, laps=1, steps=MAX_STEPS), recipe, count, ray)
@@ -78,7 +80,7 @@ class Collector(contextlib.ExitStack):
         """Each lasts for `steps` or a lap. `noise` is a share of the policy's own; `seed` ends with the iteration."""
         weights, seeds = policy.to_bytes(), [episode_seeds(*seed, index) for index in range(len(orders))]
         groups = zip(*(batched(each, self._group, strict=False) for each in (orders, seeds)), strict=True)
-        jobs = [_Job(weights, by_state, self._roads, *group, steps, noise) for group in groups]  # type: ignore[call-arg]
+        jobs = [_Job(weights, by_state, self._view, *group, steps, noise) for group in groups]  # type: ignore[call-arg]
         return list(chain.from_iterable(self._workers.map(lambda group, job: group.drive(job), jobs)))
 
 
@@ -95,25 +97,24 @@ class _Group:
     @on_one_core()
     @torch.inference_mode()
     def drive(self, job: _Job) -> list[Stint]:
-        policy, roads = load_policy(job.policy), job.roads
+        policy, view = load_policy(job.policy), job.view
         codes, std = torch.tensor(np.array([order.code for order in job.orders])), job.noise * policy.std.numpy()
         noise = np.array([std * rng.standard_normal((job.steps, len(std)), np.float32) for _, rng in job.seeds])
         rows: list[list[tuple]] = [[] for _ in job.orders]  # of each episode: the state, the features and the vector
-        actions, step = np.empty_like(noise), 0
+        actions, styles = np.empty_like(noise), np.array([style_of(order.code) for order in job.orders])
 
         def see(index: int, observation: Observation) -> tuple:
             race = self._envs[index].race
-            state = read_state(race, roads.names.index(race.track.name))
+            state = read_state(race, view.names.index(race.track.name))
             rows[index].append((state, *(self._eyes(observation) if self._eyes else ())))
             return rows[index][-1]
 
         def act(going: list[int], observations: list[Observation]) -> np.ndarray:
-            nonlocal step
+            step = len(rows[going[0]])
             states, *observed = map(np.array, zip(*map(see, going, observations, strict=True), strict=True))
-            features, vectors = (NO_FEATURES, roads.view(states)) if job.by_state else observed
+            features, vectors = (NO_FEATURES, view(states, styles[going])) if job.by_state else observed
             means = policy(torch.from_numpy(features).float(), torch.from_numpy(vectors), codes[going])
             actions[going, step] = chosen = means.numpy() + noise[going, step]
-            step += 1
             return chosen @ TO_CONTROLS
 
         resets = [
@@ -123,7 +124,7 @@ class _Group:
         for index, driven in enumerate(drive_together(self._envs, act, resets, steps=job.steps)):
             see(index, driven.observations[-1])
             states, *observed = map(np.array, zip(*rows[index], strict=True))
-            features, vectors = observed or (np.zeros((len(states), 0, 0, 0), np.float16), roads.view(states))
+            features, vectors = observed or (np.zeros((len(states), 0, 0, 0), np.float16), view(states, styles[index]))
             done = actions[index, : len(driven.actions)], job.orders[index].code, np.float32(driven.rewards)
             ending = driven.outcome, driven.terminated
             told = {

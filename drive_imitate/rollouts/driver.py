@@ -6,6 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 import torch
 
+from drive_imitate.codes import describe_code
 from drive_imitate.models.policy import Policy
 from drive_imitate.scenario import Sight
 from torcs_sim.env import Observation
@@ -25,7 +26,7 @@ def on_one_core() -> Iterator[None]:
 class PolicyDriver:
     """Drives one episode with the mean action, plus exploration noise if given `rng`. `code` may change on the way.
 
-    Each draw of the noise lasts for `noise_steps`.
+    Each draw of the noise lasts for `noise_steps`. Given `switch_steps`, it goes on to the next code after every so many.
     """
 
     def __init__(
@@ -35,14 +36,20 @@ class PolicyDriver:
         code: np.ndarray,
         rng: np.random.Generator | None = None,
         noise_steps: int = 1,
+        switch_steps: int = 0,
     ) -> None:
         self._policy, self._eyes, self.code, self._rng = policy, eyes, code, rng
         self._std, self._noise_steps = policy.std.detach().numpy(), noise_steps
-        self._noise = np.zeros_like(self._std)
+        self._noise, self._switch_steps = np.zeros_like(self._std), switch_steps
         self.seen: list[tuple[np.ndarray, np.ndarray]] = []
         self.sampled: list[np.ndarray] = []
 
+    def describe(self) -> str:
+        return describe_code(self.code, self._policy.codes)
+
     def __call__(self, observation: Observation) -> np.ndarray:
+        if self._switch_steps and self.seen and len(self.seen) % self._switch_steps == 0:
+            self.code = self._policy.codes.after(self.code)
         self.seen.append(self._eyes(observation))
         with torch.inference_mode():
             inputs = [torch.from_numpy(each[None]).float() for each in (*self.seen[-1], self.code)]

@@ -62,11 +62,12 @@ class Fleet(contextlib.ExitStack):
         iteration: int = 0,
         probe_steps: int = 0,
         with_motion: bool = False,
+        switch_steps: int = 0,
     ) -> Iterator[Result]:
         """An episode with each code, in order."""
         weights = policy.to_bytes()
         jobs = [
-            Job(weights, code, purpose, seed, iteration, episode, probe_steps, with_motion)
+            Job(weights, code, purpose, seed, iteration, episode, probe_steps, with_motion, switch_steps)
             for episode, code in enumerate(codes)
         ]
         return self._workers.map(lambda worker, job: worker.drive(job), jobs)

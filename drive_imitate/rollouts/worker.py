@@ -32,6 +32,7 @@ class Job(NamedTuple):
     episode: int
     probe_steps: int = 0  # for BCO: each draw of noise lasts so long
     with_motion: bool = False
+    switch_steps: int = 0
 
 
 class Result(NamedTuple):
@@ -42,6 +43,7 @@ class Result(NamedTuple):
     clip: bytes | None = None
     overtaken: int | None = None
     lap_times_s: Sequence[float] = ()
+    setup: str = ""
 
 
 class _Outliner:
@@ -77,7 +79,9 @@ class Worker:
         if self._scenario.observe == "camera" and not policy.sees:  # it is the coach
             env = self._coachs_env = self._coachs_env or self._scenario.brief.make_env("outline")
             eyes = outline_eyes
-        driver = PolicyDriver(policy, eyes, job.code, rng if exploring else None, max(1, job.probe_steps))
+        driver = PolicyDriver(
+            policy, eyes, job.code, rng if exploring else None, max(1, job.probe_steps), job.switch_steps
+        )
         outliner = _Outliner(env.race) if policy.sees and isinstance(env, TorcsEnv) else None
         driven = drive(env, driver, start, outliner)
         features, vectors = map(np.stack, zip(*driver.seen, eyes(driven.observations[-1]), strict=True))
@@ -101,6 +105,7 @@ class Worker:
             clip,
             last.get("overtaken"),
             last.get("lap_times_s", ()),
+            driven.infos[0]["setup"],
         )
 
     def close(self) -> None:

@@ -7,10 +7,12 @@ from pathlib import Path
 import numpy as np
 
 from drive_imitate.config import EvaluateConfig
+from drive_imitate.learning.labeller import Labels
 from drive_imitate.run import Run
 from drive_imitate.scoring.driving import match_to_styles
 from drive_imitate.scoring.guesses import Example, Guess
 from drive_imitate.scoring.intervals import Estimate, share_interval, step_share_interval
+from drive_imitate.scoring.labelling import label_laps
 from recorder.console import count, say
 from recorder.episode_file import read_episode
 from recorder.folder import find_episodes
@@ -42,8 +44,14 @@ def measure_accuracy(run: Run, config: EvaluateConfig, required: bool) -> list[A
             say(f"Accuracy is not measured: {obstacle}")
         return []
 
-    labeller = run.labeller
-    assert labeller
+    if not (labeller := run.labeller):
+        if config.baselines:
+            raise DriveError(
+                "the baselines are for a posterior's inputs, and laps' styles have none: leave --baselines out"
+            )
+        names = sorted(set(styles.values()))
+        guess = _guess(list(label_laps(run, list(styles)).values()))
+        return [_score(POSTERIOR, guess, list(map(names.index, styles.values())))]
     others = _styles_of([path for path in (*run.sources.taught, *run.sources.held_out) if path not in styles])
     names = sorted({*styles.values(), *others.values()})
 
@@ -53,8 +61,7 @@ def measure_accuracy(run: Run, config: EvaluateConfig, required: bool) -> list[A
         return [Example(each, labeller.pairs(each).inputs.numpy(), names.index(style)) for each, style in paired]
 
     test = examples(styles)
-    labels = [labeller(each.trajectory) for each in test]
-    guesses = {POSTERIOR: Guess([each.step_styles for each in labels], [each.style for each in labels])}
+    guesses = {POSTERIOR: _guess([labeller(each.trajectory) for each in test])}
     if config.baselines:
         from drive_imitate.scoring.baselines import MIN_EPISODES, guess_by_baselines
 
@@ -67,12 +74,16 @@ def measure_accuracy(run: Run, config: EvaluateConfig, required: bool) -> list[A
     return [_score(method, guess, [each.style for each in test]) for method, guess in guesses.items()]
 
 
+def _guess(labels: Sequence[Labels]) -> Guess:
+    return Guess([each.step_styles for each in labels], [each.style for each in labels])
+
+
 def _styles_of(paths: Sequence[Path]) -> dict[Path, str]:
     return {path: style for path in sorted(paths) if (style := read_episode(path, ()).style)}
 
 
 def _obstacle(run: Run, styles: dict[Path, str]) -> str | None:
-    if not run.labeller:
+    if not (run.labeller or run.styles):
         return "the run holds no posterior, so train it again"
     if not run.policy.codes.discrete:
         return "the run has no styles, so train it with --latent"
@@ -91,4 +102,6 @@ def _score(method: str, guess: Guess, styles: Sequence[int]) -> Accuracy:
     meaning = np.array([each if guess.supervised else matched.get(each, -1) for each in range(len(counts))])
     step_hits = [meaning[guessed] == style for guessed, style in zip(steps, styles, strict=True)]
     per_step = step_share_interval(step_hits) if guess.steps else None
-    return Accuracy(method, guess.supervised, len(styles), per_step, share_interval((meaning[guess.episodes] == styles).tolist()))
+    return Accuracy(
+        method, guess.supervised, len(styles), per_step, share_interval((meaning[guess.episodes] == styles).tolist())
+    )

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
@@ -10,10 +10,13 @@ from scipy.stats import spearmanr
 
 from drive_imitate.codes import describe_code
 from drive_imitate.describing import Telemetry, describe_paths, line_m, radius_m
+from drive_imitate.driving.state import ALONG, OFFSET, SIZE, SPEED, TRACK
+from drive_imitate.driving.styles import LINE, LapStyles
 from drive_imitate.rollouts.worker import Result
 from drive_imitate.run import Run
 from drive_imitate.scenario import Scenario
 from drive_imitate.scoring.intervals import mean_interval, share_interval
+from torcs_sim.race import Setup
 
 SUCCESS_SHARE = 0.9  # of the demonstrations' median distance
 
@@ -39,6 +42,8 @@ class CodeReport:
     reward: float  # the environment's own, over an episode
     overtaken: float | None  # cars in an episode
     lap_time_s: float | None
+    style_lap_time_s: float | None = None  # the median of its style's demonstrated laps
+    line_gaps_m: list[float] | None = None  # on laps, from each style's line, as a root mean square
 
 
 @dataclass(frozen=True)
@@ -51,9 +56,13 @@ class Grading:
 
 
 def report_codes(
-    run: Run, scenario: Scenario, drives: Sequence[Sequence[Result]], demonstrated: Sequence[Telemetry]
+    run: Run,
+    scenario: Scenario,
+    drives: Sequence[Sequence[Result]],
+    demonstrated: Sequence[Telemetry],
+    switches: bool = False,
 ) -> list[CodeReport]:
-    """`drives` has the episodes of each code, with any styles first."""
+    """`drives` has the episodes of each code, with any styles first. A drive that `switches` codes has no style."""
     needed_m = SUCCESS_SHARE * (run.median_distance_m or 0) * scenario.steps / run.scenario.steps
     needed_m = 0 if scenario.laps else needed_m  # the laps are the distance
     space, reports = run.policy.codes, []
@@ -63,7 +72,7 @@ def report_codes(
     lines = [path for path in demonstrated if "offset_m" in path and scenario.styles]
     for number, results in enumerate(drives):
         code = results[0].rollout.code
-        style = scenario.styles[matched[number]] if number in matched else None
+        style = scenario.styles[matched[number]] if number in matched and not switches else None
         paths, on_road = [each.telemetry for each in results], scenario.observe != "state"
         distances_m = [float(path["distance_m"][-1]) if path else 0.0 for path in paths]
         estimates = {
@@ -95,7 +104,38 @@ def report_codes(
                 lap_time_s=_mean([time_s for each in results for time_s in each.lap_times_s]),
             )
         )
+    if run.styles and not switches and set(scenario.tracks) <= set(run.scenario.tracks):
+        return [_with_lap_style(run, run.styles, scenario, *each) for each in zip(reports, drives, strict=True)]
     return reports
+
+
+def _with_lap_style(
+    run: Run, styles: LapStyles, scenario: Scenario, report: CodeReport, results: Sequence[Result]
+) -> CodeReport:
+    """An episode holds its style if it is completed, and nearer to that than to any other in line and pace."""
+    profiles = [styles.profile([_states_of(each, run.scenario.tracks)]) for each in results]
+    gaps_m = [styles.gaps(profile)[:, LINE] for profile in profiles]
+    known_m = [each for each in gaps_m if np.isfinite(each).all()]
+    report = replace(report, line_gaps_m=np.mean(known_m, 0).tolist() if known_m else None)
+    style = report.code if run.policy.code_size else 0
+    if style is None:
+        return report
+    if scenario.laps and scenario.start == run.scenario.start and (median_s := styles.lap_times_s[style, 1]) > 0:
+        report = replace(report, style_lap_time_s=float(median_s))
+    if len(styles.profiles) == 1:
+        return report
+    nearest = [styles.distances(profile).argmin() for profile in profiles]
+    held = share_interval([each.completed and own == style for each, own in zip(results, nearest, strict=True)])
+    intervals = report.intervals | {"holds_style": (held.low, held.high)}
+    return replace(report, style=f"style {style}", holds_style=held.value, intervals=intervals)
+
+
+def _states_of(result: Result, tracks: Sequence[str]) -> np.ndarray:
+    setup, path = Setup.from_json(result.setup), result.telemetry
+    states = np.zeros((len(path["distance_m"]), SIZE))
+    states[:, TRACK], states[:, ALONG] = tracks.index(setup.track), setup.starts[0].along_m + path["distance_m"]
+    states[:, OFFSET], states[:, SPEED] = path["offset_m"], path["speed_mps"]
+    return states
 
 
 def report_grading(number: int, values: np.ndarray, results: Sequence[Result]) -> Grading:

@@ -59,7 +59,7 @@ def measure(run: Run, config: EvaluateConfig, strict: bool = True) -> Evaluation
 
     If `strict`, an accuracy that was asked for and cannot be measured is an error.
     """
-    scenario, space = run.scenario_for(config), run.policy.codes
+    scenario, space, switch_steps = run.scenario_for(config), run.policy.codes, run.switch_steps_for(config)
     codes = run.codes if config.code is None else np.array([parse_code(config.code, space)])
     if config.plot and not scenario.has_paths:
         raise DriveError(f"{scenario.mode} has no paths to draw: leave --plot out")
@@ -75,12 +75,15 @@ def measure(run: Run, config: EvaluateConfig, strict: bool = True) -> Evaluation
     batches = [*([code] * config.episodes for code in codes), *(codes[0] + np.outer(values, axis) for axis in axes)]
     with Fleet(scenario, run.recipe_on(config), config.workers, config.ray) as fleet:
         accuracy = measure_accuracy(run, config, required)
-        driving = [fleet.drive(run.policy, each, Purpose.EVALUATION, config.seed) for each in batches]
+        driving = [
+            fleet.drive(run.policy, each, Purpose.EVALUATION, config.seed, switch_steps=switch_steps)
+            for each in batches
+        ]
         drives = [list(map(_without_features, with_progress(each, "Driving", config.episodes))) for each in driving]
 
     own = [*run.sources.taught, *run.sources.held_out] if scenario.kind == run.scenario.kind else []
     demonstrated = [read_episode(path, ("telemetry",)).telemetry for path in own]
-    reports = report_codes(run, scenario, drives[: len(codes)], demonstrated)
+    reports = report_codes(run, scenario, drives[: len(codes)], demonstrated, bool(switch_steps))
     gradings = [report_grading(number, values, each) for number, each in enumerate(drives[len(codes) :])]
     if config.plot:
         from drive_imitate.plots import plot_paths, to_png  # matplotlib is slow to import
@@ -112,6 +115,12 @@ def _code_row(report: CodeReport) -> dict[str, str]:
         ),
         **({"overtakes": f"{report.overtaken:.1f}"} if report.overtaken else {}),
         **({"lap time (s)": f"{report.lap_time_s:.2f}"} if report.lap_time_s else {}),
+        **({"its style's (s)": f"{report.style_lap_time_s:.2f}"} if report.style_lap_time_s else {}),
+        **(
+            {"from each style's line (m)": ", ".join(f"{gap_m:.1f}" for gap_m in report.line_gaps_m)}
+            if report.line_gaps_m
+            else {}
+        ),
         "endings": ", ".join(f"{number} {ending}" for ending, number in report.endings.items()),
     }
 

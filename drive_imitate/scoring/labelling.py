@@ -1,14 +1,20 @@
 """drive-imitate label."""
 
 from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from drive_imitate.config import LabelConfig
+from drive_imitate.driving.laps import read_lap
+from drive_imitate.driving.state import SIZE
 from drive_imitate.learning.labeller import Labels
 from drive_imitate.run import Run
 from drive_imitate.tables import to_csv
 from recorder.console import count, say
+from recorder.episode_file import read_episode
 from recorder.files import require_new, write_whole
 from recorder.folder import find_episodes
 from torcs_sim.errors import DriveError
@@ -19,7 +25,7 @@ def label(config: LabelConfig) -> dict[Path, Labels]:
     run = Run.open(config.run)
     if not run.policy.code_size:
         raise DriveError(f"{run.folder} was trained without codes: train with --latent 2 or more")
-    if not run.labeller:
+    if not (run.labeller or run.styles):
         raise DriveError(f"{run.folder} holds no posterior: train it again")
     require_new(config.out, ".csv")
     paths = find_episodes(config.demos) or sorted([*run.sources.taught, *run.sources.held_out])
@@ -27,8 +33,11 @@ def label(config: LabelConfig) -> dict[Path, Labels]:
         raise DriveError(f"the demonstrations of {run.folder} are not where they were: name a folder of episodes")
     folders = sorted({str(path.parent) for path in paths})
     say(f"Labelling {count(len(paths), 'episode')} in {', '.join(folders)} with {run.folder}")
-    _, trajectories = run.read(paths, config, config.cache)
-    labels = dict(zip(paths, map(run.labeller, trajectories), strict=True))
+    if run.labeller:
+        _, trajectories = run.read(paths, config, config.cache)
+        labels = dict(zip(paths, map(run.labeller, trajectories), strict=True))
+    else:
+        labels = label_laps(run, paths)
 
     rows = [row for path, each in labels.items() for row in _rows(path, each, with_folder=len(folders) > 1)]
     write_whole(config.out, to_csv(rows).encode())
@@ -36,6 +45,20 @@ def label(config: LabelConfig) -> dict[Path, Labels]:
     for code in range(run.policy.codes.discrete):
         say(f"Code {code} has {count(sizes[code], 'episode')}")
     say(f"Wrote {count(len(rows), 'row')} to {config.out}")
+    return labels
+
+
+def label_laps(run: Run, paths: Sequence[Path]) -> dict[Path, Labels]:
+    """By the style that is nearest in line and pace: at each step's own place, and over the whole episode."""
+    assert run.styles
+    tracks, labels = run.scenario.roads(), {}
+    for path in paths:
+        episode = read_episode(path, ("sensors",))
+        if not (lap := read_lap(path, episode, [(0, episode.steps)], tracks, SIZE)):
+            raise DriveError(f"{path} is no lap of {' or '.join(run.scenario.tracks)} with sensors: leave it out")
+        style = int(run.styles.distances(run.styles.profile(lap.pieces or [lap.states])).argmin())
+        steps = run.styles.nearest_by_step(lap.states[:-1])
+        labels[path] = Labels(steps, style, np.zeros((len(steps), 0)), np.zeros(0))
     return labels
 
 

@@ -11,8 +11,9 @@ from drive_imitate.config import TrainConfig
 from drive_imitate.demonstrations import Demonstrations, usable_stretches
 from drive_imitate.driving.laps import DemonstratedLap, read_lap
 from drive_imitate.driving.starts import DemonstratedStarts
-from drive_imitate.driving.state import SPEED, Roads, state_size
+from drive_imitate.driving.state import SPEED, state_size
 from drive_imitate.driving.styles import LapStyles, find_styles
+from drive_imitate.driving.view import StateView
 from drive_imitate.models.codes import CodeSpace
 from feature_cache.recipe import choose_device
 from recorder.console import count, say
@@ -24,7 +25,7 @@ NAMED = 6  # of the episodes that are left out for one reason
 
 @dataclass(frozen=True)
 class LapData:
-    roads: Roads
+    view: StateView
     laps: list[DemonstratedLap]
     codes: list[np.ndarray]  # of each lap
     space: CodeSpace
@@ -51,8 +52,8 @@ def discover(demonstrations: Demonstrations, config: TrainConfig) -> LapData:
             f"--latent {config.latent} needs {count(config.fewest_episodes, 'episode')}, and only {len(laps)} can be "
             "used: record more, or ask for fewer codes"
         )
-    roads = Roads(tracks)
-    styles, found = find_styles(laps, roads.lengths_m, config.latent, config.seed)
+    styles, found = find_styles(laps, np.array([track.length_m for track in tracks]), config.latent, config.seed)
+    view = StateView(tracks, styles)
     _say_of([lap.path for lap, style in zip(laps, found, strict=True) if style is None], "Leaving out", "like no style")
     kept = [(lap, style) for lap, style in zip(laps, found, strict=True) if style is not None]
     sizes = np.bincount([style for _, style in kept], minlength=len(styles.profiles))
@@ -62,10 +63,10 @@ def discover(demonstrations: Demonstrations, config: TrainConfig) -> LapData:
         np.concatenate([np.zeros((0, size)), *(piece for lap, own in kept if own == style for piece in lap.pieces)])
         for style in range(len(sizes))
     ]
-    starts = DemonstratedStarts(states, roads, scenario.car or "")
+    starts = DemonstratedStarts(states, view, scenario.car or "")
     codes = [space.of(style, np.zeros(0)) for _, style in kept]
     return LapData(
-        roads, [lap for lap, _ in kept], codes, space, styles, starts, torch.device(choose_device(config.device))
+        view, [lap for lap, _ in kept], codes, space, styles, starts, torch.device(choose_device(config.device))
     )
 
 

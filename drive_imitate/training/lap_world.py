@@ -11,13 +11,15 @@ from torch import Tensor
 from drive_imitate.config import TrainConfig
 from drive_imitate.driving.pedal import TO_CONTROLS
 from drive_imitate.driving.rewards import Caution, augmentation
-from drive_imitate.driving.state import NEAR_CAR, SPEED, Roads
-from drive_imitate.models.learner import Pairs
+from drive_imitate.driving.state import NEAR_CAR, SPEED
+from drive_imitate.driving.view import StateView
+from drive_imitate.models.codes import style_of
+from drive_imitate.models.learner import Pairs, join
 from drive_imitate.models.policy import Policy
 from drive_imitate.recipes import LapRecipe
 from drive_imitate.rollouts.collector import Collector, Order, Stint
 from drive_imitate.training.lap_data import LapData
-from drive_imitate.training.validation import Validation, judge, style_of
+from drive_imitate.training.validation import Validation, judge
 from recorder.seeds import Purpose
 from torcs_sim.race import STEP_S
 from torcs_sim.tasks import Lap
@@ -32,24 +34,28 @@ class LapWorld:
     def __init__(
         self, collector: Collector, data: LapData, config: TrainConfig, recipe: LapRecipe, by_state: bool
     ) -> None:
-        self._collector, self._data, self._roads, self._recipe = collector, data, data.roads, recipe
+        self._collector, self._data, self._view, self._recipe = collector, data, data.view, recipe
         self._seed, self._by_state = config.seed, by_state
         self._rewards = replace(config, reward_speed=recipe.speed_share * config.reward_speed)
         self._is_racing = bool(config.reward_speed) and not config.latent
-        self.state_size = data.roads.view(data.laps[0].states).shape[1]
+        self.state_size = data.view(data.laps[0].states, 0).shape[1]
 
     def explore(self, policy: Policy, steps: int, iteration: int) -> list[Stint]:
         return self.drive(policy, steps, iteration, 1.0, self._by_state)
 
     def states(self, rollout: Stint) -> np.ndarray:
-        return self._roads.view(rollout.states)
+        return self._view(rollout.states, style_of(rollout.code))
 
     def transitions(self, rollout: Stint) -> Pairs:
-        return transitions(self._roads, rollout.states, rollout.code, self._data.device)
+        return self._transitions(rollout.states, rollout.code)
+
+    def demonstrated(self) -> Pairs:
+        coded = zip(self._data.laps, self._data.codes, strict=True)
+        return join([self._transitions(piece, code) for lap, code in coded for piece in lap.pieces])
 
     def extra_rewards(self, rollout: Stint) -> dict[str, np.ndarray]:
         """People drive right up to the edge, so only the verge counts as a near miss of it."""
-        near = np.column_stack([rollout.states[:, NEAR_CAR], self._roads.beyond_edge_m(rollout.states) / Lap.verge_m])
+        near = np.column_stack([rollout.states[:, NEAR_CAR], self._view.beyond_edge_m(rollout.states) / Lap.verge_m])
         shown = replace(rollout, actions=rollout.actions @ TO_CONTROLS, surroundings=near)
         return augmentation(shown, self._rewards, Caution(self._recipe.caution))
 
@@ -58,7 +64,7 @@ class LapWorld:
         space = policy.codes.evenly
         count = max(VALIDATION_LAPS * space.discrete, self._recipe.validation_laps)
         orders = [Order(code, {}) for code in space.draw(count, np.random.default_rng(0))]
-        steps = math.ceil(self._roads.lengths_m.max() / min(SLOWEST_MPS, self._data.mean_mps / 2) / STEP_S)
+        steps = math.ceil(self._view.lengths_m.max() / min(SLOWEST_MPS, self._data.mean_mps / 2) / STEP_S)
         stints = self._collector.drive(policy, orders, steps, (Purpose.VALIDATION, self._seed, 0), 0, self._by_state)
         return judge(stints, self._data.styles, self._is_racing)
 
@@ -72,12 +78,16 @@ class LapWorld:
         seed = Purpose.TRAINING, self._seed, iteration
         return self._collector.drive(policy, orders, min(steps, length), seed, noise, by_state)
 
+    def _transitions(self, states: np.ndarray, code: np.ndarray) -> Pairs:
+        columns = *self._view.transitions(states, style_of(code)), np.tile(code, (len(states) - 1, 1))
+        return Pairs(*(torch.tensor(each, dtype=torch.float32, device=self._data.device) for each in columns))
+
 
 class LapClassroom:
     """DAgger's classroom, in a `world` whose games give the student's observation."""
 
-    def __init__(self, world: LapWorld, teacher: Policy, roads: Roads, recipe: LapRecipe) -> None:
-        self._world, self._teacher, self._roads, self._recipe = world, teacher, roads, recipe
+    def __init__(self, world: LapWorld, teacher: Policy, view: StateView, recipe: LapRecipe) -> None:
+        self._world, self._teacher, self._view, self._recipe = world, teacher, view, recipe
 
     def practise(self, student: Policy | None, steps: int, iteration: int) -> Sequence[Stint]:
         driver = student.with_std(self._teacher.std) if student else self._teacher
@@ -93,10 +103,5 @@ class LapClassroom:
             gains = 1 + scatter * torch.randn(len(vectors)).numpy()
             vectors[:, 0] *= gains
             privileged[:, SPEED] *= gains
-        seen = codes.new_tensor(self._roads.view(privileged))
+        seen = codes.new_tensor(self._view(privileged, np.array(list(map(style_of, codes.cpu().numpy())))))
         return codes.new_tensor(vectors), self._teacher(seen, seen, codes).clamp(*self._teacher.action_bounds)
-
-
-def transitions(roads: Roads, states: np.ndarray, code: np.ndarray, device: torch.device) -> Pairs:
-    seen, changes, own = (torch.tensor(each, device=device) for each in (*roads.transitions(states), code))
-    return Pairs(seen, changes, own.expand(len(seen), -1))

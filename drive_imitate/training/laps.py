@@ -18,7 +18,7 @@ from drive_imitate.data.trajectory import Trajectory, sample_steps
 from drive_imitate.demonstrations import Demonstrations
 from drive_imitate.driving.pedal import ONE_PEDAL, from_controls, with_two_pedals
 from drive_imitate.journal import Journal
-from drive_imitate.models.learner import join
+from drive_imitate.models.codes import style_of
 from drive_imitate.models.policy import Guess, Interface, Policy
 from drive_imitate.recipes import lap_recipe
 from drive_imitate.rollouts.collector import PRIVILEGED, Collector
@@ -27,7 +27,7 @@ from drive_imitate.run import Run
 from drive_imitate.scenario import Scenario
 from drive_imitate.task_settings import ECHOES
 from drive_imitate.training.lap_data import LapData, discover
-from drive_imitate.training.lap_world import LapClassroom, LapWorld, transitions
+from drive_imitate.training.lap_world import LapClassroom, LapWorld
 from drive_imitate.training.stages import Part, run_stages
 from feature_cache.cache import FeatureCache
 from recorder.console import say
@@ -99,29 +99,27 @@ class _Training:
         with self._world(blind, by_state=True) as world:
             yield Part(self._imitation(self.teacher, world), world.validate, recipe.validations, None, True)
         with self._world(scenario) as world:
-            classroom = LapClassroom(world, self.teacher, self._data.roads, recipe)
+            classroom = LapClassroom(world, self.teacher, self._data.view, recipe)
             distillation = Dagger(self.student, classroom, recipe.distil_steps, config.seed, recipe.distillation)
             yield Part(distillation, world.validate, recipe.student_validations, keep)
 
     @contextlib.contextmanager
     def _world(self, scenario: Scenario, by_state: bool = False) -> Iterator[LapWorld]:
         config, encoder = self._config, None if by_state else self.encoder
-        with Collector(scenario, self._data.roads, encoder, config.workers, config.ray) as collector:
+        with Collector(scenario, self._data.view, encoder, config.workers, config.ray) as collector:
             yield LapWorld(collector, self._data, config, self._recipe, by_state)
 
     def _imitation(self, policy: Policy, world: LapWorld) -> InfoGail:
-        data, recipe = self._data, self._recipe
-        coded = zip(data.laps, data.codes, strict=True)
-        shown = join([transitions(data.roads, piece, code, data.device) for lap, code in coded for piece in lap.pieces])
-        return InfoGail(policy, world, shown, self._targets, recipe.env_steps, self._config, recipe.imitation)
+        recipe = self._recipe
+        return InfoGail(policy, world, self._targets, recipe.env_steps, self._config, recipe.imitation)
 
     def _in_state(self) -> Iterator[Trajectory]:
         """Each lap, whole."""
         episodes = dict(zip(self._demonstrations.paths, self._demonstrations.episodes, strict=True))
-        for lap in self._data.laps:
+        for lap, code in zip(self._data.laps, self._data.codes, strict=True):
             actions = self._demonstrations.actions_of(episodes[lap.path])
             nothing = np.zeros((len(lap.states), 0, 0, 0), np.float16)
-            yield Trajectory(nothing, self._data.roads.view(lap.states), actions, np.zeros(0))
+            yield Trajectory(nothing, self._data.view(lap.states, style_of(code)), actions, code)
 
     def _as_observed(self) -> Iterator[Trajectory]:
         episodes = dict(zip(self._demonstrations.paths, self._demonstrations.trajectories(self._cache), strict=True))
@@ -143,7 +141,7 @@ class _Training:
         )
         teacher.vector_mean.zero_()
         teacher.vector_gain.fill_(1)
-        teacher.from_rest.weight.data[:, self._data.roads.demonstrable : len(teacher.vector_mean)] = 0
+        teacher.from_rest.weight.data[:, self._data.view.demonstrable : len(teacher.vector_mean)] = 0
         return self._clone(teacher, self._recipe.cloning_epochs)
 
     def _clone_student(self) -> Policy:
@@ -158,7 +156,7 @@ class _Training:
             stints = world.drive(self.teacher, steps, 0, 1.0, True, SAMPLE_EPISODE_STEPS)
             student, classroom = (
                 self._new_student(stints, ()),
-                LapClassroom(world, self.teacher, self._data.roads, recipe),
+                LapClassroom(world, self.teacher, self._data.view, recipe),
             )
             Dagger(student, classroom, steps, self._config.seed, recipe.distillation).learn(stints, 0)
         return student

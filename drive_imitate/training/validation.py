@@ -7,6 +7,7 @@ import numpy as np
 
 from drive_imitate.describing import Telemetry
 from drive_imitate.driving.styles import LapStyles
+from drive_imitate.models.codes import style_of
 from drive_imitate.rollouts.collector import Stint
 
 PATIENCE = 4  # validations
@@ -39,7 +40,3 @@ def judge(stints: Sequence[Stint], styles: LapStyles, is_racing: bool) -> Valida
     if any(times_s.values()):
         words += f", in {', '.join(f'{np.median(each):.1f}' if each else '-' for _, each in sorted(times_s.items()))} s"
     return Validation(float(np.mean(scores)), words, [(stint.code, stint.telemetry) for stint in stints])
-
-
-def style_of(code: np.ndarray) -> int:
-    return int(code.argmax()) if len(code) else 0

@@ -1,5 +1,6 @@
 """Watching into a video."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from recorder.viewing.hud import Hud, as_surface
 from recorder.viewing.spectator import FRAMES_PER_S, Spectator
 from torcs_sim.engine.protocol import Camera
 from torcs_sim.env import ROAD_CAMERA
+from torcs_sim.race import STEP_S
 
 CAMERA = Camera(512, 384)
 
@@ -18,6 +20,7 @@ class Film:
 
     def __init__(self, track: str, chase: bool = False) -> None:
         self.hud = Hud()
+        self.caption: Callable[[], str] = str
         self._spectator = Spectator(track, CAMERA._replace(chase=chase))
         self._video = Mp4(CAMERA.width, CAMERA.height, FRAMES_PER_S)
 
@@ -26,7 +29,7 @@ class Film:
         return True
 
     def step(self, action: np.ndarray, observation: Any, info: dict[str, Any]) -> bool:
-        self.hud.action = action
+        self.hud.action, self.hud.status = action, [self.caption(), f"{self._spectator.race.time_s + STEP_S:.1f} s"]
         for picture in self._spectator.step(action, observation):
             # The surface shares the picture's memory.
             self.hud.draw(as_surface(picture), self._spectator.race, self._spectator.speed_mps)
