@@ -149,6 +149,11 @@ class LearningConfig:
         return self.algo not in WITHOUT_ACTIONS
 
     @property
+    def is_racing(self) -> bool:
+        """Whether speed is rewarded, and there is no style to keep."""
+        return bool(self.reward_speed and not self.latent)
+
+    @property
     def has_teacher(self) -> bool:
         """Users' own rewards expect the policy's observation."""
         return self.preset == "laps" and self.teacher and self.algo != "bc" and not self.rewards
@@ -379,7 +384,7 @@ class ExportConfig:
 
 @dataclass(frozen=True)
 class DemoConfig(MachineConfig):
-    """The whole job on scripted driving in two styles: record, train by the camera, and film the styles side by side."""
+    """The whole job on two scripted styles: record, train by the camera, and film the styles side by side."""
 
     out: Path = Path("demo")
     """Where everything goes. Demonstrations and features already there are used again."""

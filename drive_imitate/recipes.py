@@ -9,8 +9,8 @@ from drive_imitate.scenario import Scenario
 
 
 class LapRecipe(NamedTuple):
-    env_steps: int = 800_000  # of imitation
-    distil_steps: int = 100_000
+    env_steps: int = 360_000  # of imitation
+    distil_steps: int = 50_000
     episode_steps: int = 150
     most_traffic: int = 3  # while imitating; so short an episode meets no more, and their physics is most of its cost
     exploration: tuple[float, float] = 0.1, 0.35  # the first standard deviations of the steering and the pedal
@@ -18,8 +18,8 @@ class LapRecipe(NamedTuple):
     caution: float = 1.0  # times that the penalties count
     cloning_epochs: int = 4
     student_cloning_epochs: int = 10  # where there is no teacher
-    validations: int = 8
-    student_validations: int = 3
+    validations: int = 4
+    student_validations: int = 2
     validation_laps: int = 8
     student_noise: float = 0.5  # as a share of the teacher's exploration
     speed_scatter: float = 0.0  # as a share of the speed, in what the student is asked about
@@ -30,9 +30,11 @@ class LapRecipe(NamedTuple):
 
 
 STYLED_SPEED_SHARE = 0.02  # any more would make every style a fast one
-WITHOUT_TEACHER_STEPS = {"sensors": 600_000, "camera": 72_000}
+RACING_CRITIC_WEIGHT = 0.15  # any more would hold the policy to the demonstrator's pace
+TRAFFIC_CAUTION = 4.0
+WITHOUT_TEACHER_STEPS = {"sensors": 360_000, "camera": 72_000}
 BY_CAMERA = LapRecipe(
-    distil_steps=60_000,
+    distil_steps=28_000,
     validation_laps=6,
     speed_scatter=0.1,
     student=Shape(channels=(24, 48), widths=(256, 256, 128), silu=True),
@@ -48,5 +50,6 @@ def lap_recipe(scenario: Scenario, config: TrainConfig) -> LapRecipe:
         env_steps=env_steps,
         distil_steps=config.distil_steps or max(1, round(recipe.distil_steps * env_steps / usual_steps)),
         speed_share=STYLED_SPEED_SHARE if config.latent else 1.0,
-        caution=4.0 if scenario.traffic else 1.0,
+        caution=TRAFFIC_CAUTION if scenario.traffic else 1.0,
+        imitation=recipe.imitation._replace(critic_weight=RACING_CRITIC_WEIGHT if config.is_racing else 1.0),
     )

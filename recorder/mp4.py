@@ -44,8 +44,8 @@ def side_by_side(videos: Sequence[Path]) -> bytes:
     """Of one size and rate. One that ends early holds its last picture."""
     with contextlib.ExitStack() as stack:
         sources = [stack.enter_context(av.open(path)) for path in videos]
-        first, pictures = sources[0].streams.video[0], {}
-        joined = Mp4(len(videos) * first.width, first.height, round(first.average_rate or 1))
+        first, pictures = sources[0].streams.video[0], dict[int, np.ndarray]()
+        joined = Mp4(len(videos) * first.width, first.height, round(float(first.average_rate or 1)))
         for frames in itertools.zip_longest(*(source.decode(video=0) for source in sources)):
             pictures |= {place: frame.to_ndarray(format="rgb24") for place, frame in enumerate(frames) if frame}
             joined.add(np.hstack(list(pictures.values())))

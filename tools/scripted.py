@@ -14,7 +14,7 @@ from torcs_sim.install import find_torcs
 from torcs_sim.race import Setup
 
 SCRIPTS = "scripted", "keys"
-VERGE_M, GETAWAY_M, BEFORE_LINE_M = 2.0, 50.0, 25.0
+GETAWAY_M, BEFORE_LINE_M = 50.0, 25.0
 
 
 def trial(env: TorcsEnv, car: str, script: str, standing: bool = False) -> dict:
@@ -33,7 +33,7 @@ def trial(env: TorcsEnv, car: str, script: str, standing: bool = False) -> dict:
         past_edge_m = max(past_edge_m, abs(race.cars[0].offset_m) - track.width_m / 2)
         if race.cars[0].collided:
             outcome = "collision"
-        elif past_edge_m > VERGE_M:
+        elif past_edge_m > env.task.verge_m:
             outcome = "off_road"
         elif len(covered_m) > STUCK_STEPS and covered_m[-1] - covered_m[-1 - STUCK_STEPS] < STUCK_M:
             outcome = "stuck"

@@ -19,7 +19,7 @@ MAX_FEATURE_BYTES = 1.5 * 1024**3  # past that, the oldest steps are forgotten
 class Hyperparameters(NamedTuple):
     rounds: int = 10
     batch: int = 256
-    passes: float = 20  # how often the mean step is learnt from
+    passes: float = 16  # how often the mean step is learnt from
     learning_rate: float = 2e-3
     cell_dropout: float = 0.1
 

@@ -28,6 +28,7 @@ CLONING_BATCH = 512
 
 
 class Hyperparameters(NamedTuple):
+    critic_weight: float = 1.0  # of its reward
     discount: float = 0.97
     gae_lambda: float = 0.9
     replayed_batches: int = 10  # on which the critic and the posterior learn, the newest among them
@@ -116,7 +117,7 @@ class InfoGail:
         extras = list(map(self._world.extra_rewards, rollouts))
         terms = {name: pairs.moves.new_tensor(np.concatenate([each[name] for each in extras])) for name in extras[0]}
         info = {"info": self._config.info_weight * self.posterior.reward(pairs)} if self._config.info_weight else {}
-        return {"critic": self.critic.reward(pairs), **info, **terms}
+        return {"critic": self._hyper.critic_weight * self.critic.reward(pairs), **info, **terms}
 
     def _update_value(self, rollouts: Sequence[Rollout], rewards: Tensor) -> tuple[Tensor, float]:
         coded = [np.hstack([self._world.states(each), np.tile(each.code, (len(each) + 1, 1))]) for each in rollouts]

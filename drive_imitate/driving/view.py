@@ -44,7 +44,7 @@ class StateView:
         return np.concatenate([motion, differences, self._roads[rows], *rest], 1, dtype=np.float32)
 
     def transitions(self, states: np.ndarray, style: int) -> tuple[np.ndarray, np.ndarray]:
-        """For the critic: what a demonstration can show of where each step begins, and the next 0.3 s's change of motion.
+        """For the critic: what a demonstration can show of each step's state, and the next 0.3 s's change of motion.
 
         It sees no action, so neither the policy's noise nor a keyboard gives a side away, and none need be recorded.
         """

@@ -124,13 +124,14 @@ class _Group:
         for index, driven in enumerate(drive_together(self._envs, act, resets, steps=job.steps)):
             see(index, driven.observations[-1])
             states, *observed = map(np.array, zip(*rows[index], strict=True))
-            features, vectors = observed or (np.zeros((len(states), 0, 0, 0), np.float16), view(states, styles[index]))
+            features, vectors = observed or (
+                np.zeros((len(states), 0, 0, 0), np.float16),
+                view(states, int(styles[index])),
+            )
             done = actions[index, : len(driven.actions)], job.orders[index].code, np.float32(driven.rewards)
             ending = driven.outcome, driven.terminated
-            told = {
-                "lap_time_s": next(iter(driven.infos[-1].get("lap_times_s", ())), None),
-                "telemetry": driven.telemetry(),
-            }
+            time_s = next(iter(driven.infos[-1].get("lap_times_s", ())), None)
+            told: dict[str, Any] = {"lap_time_s": time_s, "telemetry": driven.telemetry()}
             stints.append(Stint(features, vectors, *done, *ending, states=states.astype(np.float32), **told))
         return stints
 

@@ -26,7 +26,7 @@ def on_one_core() -> Iterator[None]:
 class PolicyDriver:
     """Drives one episode with the mean action, plus exploration noise if given `rng`. `code` may change on the way.
 
-    Each draw of the noise lasts for `noise_steps`. Given `switch_steps`, it goes on to the next code after every so many.
+    Each draw of the noise lasts for `noise_steps`. Given `switch_steps`, it takes the next code after so many.
     """
 
     def __init__(

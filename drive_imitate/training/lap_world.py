@@ -37,7 +37,7 @@ class LapWorld:
         self._collector, self._data, self._view, self._recipe = collector, data, data.view, recipe
         self._seed, self._by_state = config.seed, by_state
         self._rewards = replace(config, reward_speed=recipe.speed_share * config.reward_speed)
-        self._is_racing = bool(config.reward_speed) and not config.latent
+        self._is_racing = config.is_racing
         self.state_size = data.view(data.laps[0].states, 0).shape[1]
 
     def explore(self, policy: Policy, steps: int, iteration: int) -> list[Stint]:

@@ -4,7 +4,7 @@ The teacher that the first stages make reads the game's state. The student, whic
 """
 
 import contextlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -84,7 +84,7 @@ class _Training:
             self._targets = self._cloning_targets(self._as_observed())
             self.student = self._clone_student()
 
-    def parts(self, journal: Journal) -> Iterator[Part]:
+    def parts(self, journal: Journal) -> Generator[Part]:
         """Each stage is made once the one before has ended, and has its games only while it runs."""
         config, recipe, scenario = self._config, self._recipe, self._scenario
 

@@ -47,7 +47,8 @@ def read_all(paths: Sequence[Path], config: ImportConfig, notes: Notes) -> dict[
         evidence = [_evidence(log, rows, config.angles) for log, rows in zip(logs, all_drives, strict=True)]
         fitting = require_fit(evidence, race, config.car or DEFAULT_CAR) if race else [None] * len(logs)
 
-    makers, by_lap = {}, place.mode == "lap" and not config.steps
+    makers: dict[Path, list[Maker]] = {}
+    by_lap = place.mode == "lap" and not config.steps
     for log, its_drives, its_evidence, angles_deg in zip(logs, all_drives, evidence, fitting, strict=True):
         if its_drives:
             require_unconverted(destination(config), log)

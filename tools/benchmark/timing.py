@@ -48,7 +48,8 @@ def run_command(words: str, folder: Path) -> tuple[float, float]:
         while waiter.is_alive():
             peak_kb = max(peak_kb, _resident_kb(process.pid))
             waiter.join(0.25)
-    assert process.returncode == 0, words
+    if process.returncode:
+        raise subprocess.CalledProcessError(process.returncode, words)
     return time.perf_counter() - began, peak_kb * 1024 / 1e9
 
 
