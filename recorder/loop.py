@@ -1,8 +1,6 @@
 """The one driving loop. Recording, rollouts, evaluation and replay differ only in who drives and who watches."""
 
-import math
-from collections import deque
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
@@ -13,7 +11,6 @@ from recorder.episode import Episode, Table
 from torcs_sim.env import TELEMETRY, Layout
 
 Driver = Callable[[Any], np.ndarray]
-GroupDriver = Callable[[list[int], list[Any]], np.ndarray]  # an action for each of these episodes, given what it sees
 
 
 class Watcher(Protocol):
@@ -75,50 +72,30 @@ class Drive:
         )
 
 
-def drive(env: gymnasium.Env, driver: Driver, seed: int, watcher: Watcher | None = None) -> Drive:
-    """Drive one episode."""
-    return drive_together([env], lambda _, seen: driver(seen[0])[None], [{"seed": seed}], watcher)[0]
-
-
-def drive_together(
-    envs: Sequence[Any],
-    driver: GroupDriver,
-    resets: Sequence[Mapping[str, Any]],
+def drive(
+    env: gymnasium.Env,
+    driver: Driver,
+    seed: int,
     watcher: Watcher | None = None,
-    steps: float = math.inf,
-) -> list[Drive]:
-    """Drive an episode for each of `resets`, which are `reset`'s arguments, stopping any that lasts for `steps`.
+    options: dict[str, Any] | None = None,
+    steps: int | None = None,
+) -> Drive:
+    """Drive one episode, from `reset` with those `options`, stopping it after `steps`.
 
-    Half of the games work while the driver chooses for the rest, so several need `step_async`. The actions kept are
-    exactly those that they got.
+    The actions kept are exactly those that the environment got.
     """
-    space, records, going = envs[0].action_space, [], []
-    for index, arguments in enumerate(resets):
-        observation, info = envs[index].reset(**arguments)
-        records.append(Drive(envs[index].get_wrapper_attr("layout"), [observation], [info]))
-        if watcher is None or watcher.start(observation, info):
-            going.append(index)
-
-    def begin(indices: list[int]) -> list[tuple[int, np.ndarray]]:
-        actions = driver(indices, [records[index].observations[-1] for index in indices])
-        turns = list(zip(indices, actions.clip(space.low, space.high).astype(space.dtype), strict=True))
-        for index, action in turns if len(resets) > 1 else ():
-            envs[index].step_async(action)
-        return turns
-
-    halves = deque(begin(half) for half in (going[::2], going[1::2]) if half)
-    while halves:
-        turns, going = halves.popleft(), []
-        for index, action in turns:
-            record = records[index]
-            observation, reward, record.terminated, truncated, info = envs[index].step(action)
-            record.observations.append(observation)
-            record.infos.append(info)
-            record.actions.append(action)
-            record.rewards.append(float(reward))
-            watching = watcher is None or watcher.step(action, observation, info)
-            if watching and not (record.terminated or truncated) and len(record.actions) < steps:
-                going.append(index)
-        if going:
-            halves.append(begin(going))
-    return records
+    space = env.action_space
+    assert isinstance(space, gymnasium.spaces.Box)
+    observation, info = env.reset(seed=seed, options=options)
+    record = Drive(env.get_wrapper_attr("layout"), [observation], [info])
+    going = watcher is None or watcher.start(observation, info)
+    while going:
+        action = driver(observation).clip(space.low, space.high).astype(space.dtype)
+        observation, reward, record.terminated, truncated, info = env.step(action)
+        record.observations.append(observation)
+        record.infos.append(info)
+        record.actions.append(action)
+        record.rewards.append(float(reward))
+        watching = watcher is None or watcher.step(action, observation, info)
+        going = watching and not (record.terminated or truncated or len(record.actions) == steps)
+    return record

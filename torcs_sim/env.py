@@ -66,9 +66,9 @@ class TorcsEnv(gymnasium.Env[Observation, np.ndarray]):
 
     Info: `x_m`, `y_m`, `speed_mps`, `distance_m` and `offset_m` always; in laps, `surroundings`, unless
     only `aux` is observed; `setup` after a reset; and at the end `outcome` (finished, collision, off_road or
-    stuck), `completed`, `damage`,
-    `overtaken` (cars), `lap_times_s`, and `style` if the drive had one. From the grid, laps end at the line and the
-    first includes the run up to it, as in the game; otherwise they end where the episode began.
+    stuck), `completed`, `damage`, `overtaken` (cars), `lap_times_s`, and `style` if the drive had one. From the grid,
+    laps end at the line and the first includes the run up to it, as in the game; otherwise, where the episode began.
+
     `reset(options={"setup": setup})` begins that episode again. The options `track` and `start` ("grid", "rolling" or
     the driver's `Start`) choose those for one episode.
     """
@@ -137,7 +137,6 @@ class TorcsEnv(gymnasium.Env[Observation, np.ndarray]):
         self._run_up_m = to_line_m if setup.starts[0].speed_mps == 0 and to_line_m < MAX_RUN_UP_M else 0.0
         if self._sensors:
             self._sensors.restart(from_grid=bool(self._run_up_m))
-        self._is_stepping = False
         self._past_actions = (0.0,) * len(PAST_ACTION_UNITS)
         self._path: list[Moment] = []
         self._lap_ends_s = [0.0]
@@ -145,16 +144,10 @@ class TorcsEnv(gymnasium.Env[Observation, np.ndarray]):
         described = setup.to_json(quality=self._quality, renderer=self.race.engine.renderer)
         return self._observe(), {**self._telemetry(), "setup": described}
 
-    def step_async(self, action: np.ndarray) -> None:
-        """Set the game going, so that others can be too. `step` must follow, with the same action."""
-        self.race.begin_advance(controls := clip_action(action))
-        self._past_actions, self._is_stepping = (*controls, *self._past_actions[:3]), True
-
     def step(self, action: np.ndarray) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
-        if not self._is_stepping:
-            self.step_async(action)
-        race, self._is_stepping = self.race, False
-        race.end_advance()
+        race, controls = self.race, clip_action(action)
+        race.advance(controls)
+        self._past_actions = (*controls, *self._past_actions[:3])
         gained_m = race.covered_m[0] - self._recent_m[-1]
         self._recent_m.append(race.covered_m[0])
         car, other = race.cars[0], min(1, len(race.cars) - 1)

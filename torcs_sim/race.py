@@ -105,29 +105,15 @@ class Race:
         However a step's ticks are split between calls, the physics comes out the same. `gearbox` is the driver's own
         clutch and gear, instead of the automatic ones.
         """
-        self.begin_advance(action, ticks, scale, gearbox)
-        self.end_advance()
-
-    def begin_advance(
-        self,
-        action: Sequence[float] | None,
-        ticks: int = TICKS_PER_STEP,
-        scale: float = 1.0,
-        gearbox: tuple[float, int] | None = None,
-    ) -> None:
-        """As `advance`, without waiting for the game. The next call is `end_advance`."""
         commands = [] if action is None else self.commands(action)
         if gearbox:
             commands[0] = commands[0]._replace(clutch=gearbox[0], gear=gearbox[1])
-        self.engine.begin_advance(ticks, commands, scale)
-        self.ticks += ticks
-
-    def end_advance(self) -> None:
-        before, self.cars = self.cars, self.engine.end_advance()
+        before, self.cars = self.cars, self.engine.advance(ticks, commands, scale)
         if not math.isfinite(sum(car.along_m for car in self.cars)):
             self.cars, self.has_frozen = before, True
         for index, car in enumerate(self.cars):
             self.covered_m[index] += self.track.gap_m(before[index].along_m, car.along_m)
+        self.ticks += ticks
 
     @property
     def time_s(self) -> float:

@@ -57,6 +57,10 @@ class Rollout(Trajectory):
 Drive = Callable[[Any, np.ndarray, int], list[Rollout]]  # explores once with each code; see `Job.probe_steps`
 
 
+def no_features(rows: int) -> np.ndarray:
+    return np.zeros((rows, 0, 0, 0), np.float16)
+
+
 def drive_for(
     drive: Drive,
     policy: Any,

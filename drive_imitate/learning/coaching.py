@@ -11,7 +11,7 @@ import torch
 
 from drive_imitate.algorithms.cloning import BATCH, cloning_loss, fit
 from drive_imitate.config import LearningConfig
-from drive_imitate.data.trajectory import Drive, Rollout, Trajectory, all_steps, drive_for, how_they_went
+from drive_imitate.data.trajectory import Drive, Rollout, Trajectory, all_steps, drive_for, how_they_went, no_features
 from drive_imitate.learning.infogail import InfoGail
 from drive_imitate.learning.start import discover_and_clone
 from drive_imitate.learning.tuning import Tuning
@@ -106,7 +106,7 @@ def strange_road_risk_m(drive: Rollout) -> np.ndarray:
 def in_outline(episode: Trajectory, outlines: np.ndarray | None) -> Trajectory:
     """As a coach sees it."""
     assert outlines is not None
-    return Trajectory(np.zeros((len(outlines), 0, 0, 0), np.float16), outlines, episode.actions, episode.code)
+    return Trajectory(no_features(len(outlines)), outlines, episode.actions, episode.code)
 
 
 @torch.no_grad()

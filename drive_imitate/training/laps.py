@@ -14,7 +14,7 @@ from drive_imitate.algorithms.cloning import clone, looking_ahead
 from drive_imitate.algorithms.dagger import Dagger
 from drive_imitate.algorithms.infogail import InfoGail
 from drive_imitate.config import TrainConfig
-from drive_imitate.data.trajectory import Trajectory, sample_steps
+from drive_imitate.data.trajectory import Trajectory, no_features, sample_steps
 from drive_imitate.demonstrations import Demonstrations
 from drive_imitate.driving.pedal import ONE_PEDAL, from_controls, with_two_pedals
 from drive_imitate.journal import Journal
@@ -118,8 +118,7 @@ class _Training:
         episodes = dict(zip(self._demonstrations.paths, self._demonstrations.episodes, strict=True))
         for lap, code in zip(self._data.laps, self._data.codes, strict=True):
             actions = self._demonstrations.actions_of(episodes[lap.path])
-            nothing = np.zeros((len(lap.states), 0, 0, 0), np.float16)
-            yield Trajectory(nothing, self._data.view(lap.states, style_of(code)), actions, code)
+            yield Trajectory(no_features(len(lap.states)), self._data.view(lap.states, style_of(code)), actions, code)
 
     def _as_observed(self) -> Iterator[Trajectory]:
         episodes = dict(zip(self._demonstrations.paths, self._demonstrations.trajectories(self._cache), strict=True))

@@ -20,7 +20,8 @@ from drive_imitate.metrics import read_metrics
 from drive_imitate.models.policy import Interface, Policy
 from drive_imitate.models.symmetry import SymmetricCoach
 from drive_imitate.scenario import Scenario
-from drive_imitate.task_settings import FAST, WARY, coach_steps_for, practice_for, require_possible_coach
+from drive_imitate.task_settings import coach_steps_for, require_possible_coach
+from drive_imitate.train import train
 from tests.support import train_until
 from torcs_sim import outline
 from torcs_sim.env import action_space
@@ -63,7 +64,7 @@ def test_a_coach_practises_and_teaches_alike_despite_other_workers_a_stop_and_ba
     di.record_demos(di.RecordConfig("lap", "scripted", 2, 30, traffic=1, seed=0, out=tmp_path / "demos"))
     settings = {"cache": project / "features", "latent": 0, "env_steps": 60, "coach_steps": 120, "batch_steps": 60}
     settings["pace"] = "wary"
-    one = di.train_driver(di.TrainConfig((tmp_path / "demos",), out=tmp_path / "one", workers=1, **settings))
+    one = train(di.TrainConfig((tmp_path / "demos",), out=tmp_path / "one", workers=1, **settings))
     for path in (tmp_path / "demos").glob("*.h5"):
         with h5py.File(path, "r+") as file:
             del file["telemetry"], file["sensors"]
@@ -71,7 +72,7 @@ def test_a_coach_practises_and_teaches_alike_despite_other_workers_a_stop_and_ba
             file.attrs["setup"] = json.dumps({**setup, "starts": [{}, {}]})
     train_until(2, di.TrainConfig((tmp_path / "demos",), out=tmp_path / "two", workers=2, **settings))
     assert (tmp_path / "two" / CHECKPOINT).exists()
-    two = di.train_driver(di.TrainConfig(out=tmp_path / "two", resume=True))
+    two = train(di.TrainConfig(out=tmp_path / "two", resume=True))
     history = read_metrics(one.folder)
     assert (history, one.policy.to_bytes()) == (read_metrics(two.folder), two.policy.to_bytes())
     assert history[1].keys() >= {"critic_loss", "reward_speed"}
@@ -81,17 +82,11 @@ def test_a_coach_practises_and_teaches_alike_despite_other_workers_a_stop_and_ba
     assert "These are the coach's" in (one.folder / "report.html").read_text()
 
 
-def test_the_coach_is_on_by_default_in_proportion_to_the_steps():
-    paper = {"preset": "paper", "networks": "small", "reward_speed": 1}
-    settings = {}, {"env_steps": 4800}, {"coach_steps": 0}, paper, {"pace": "wary"}
-    steps = [coach_steps_for(LAP, di.TrainConfig(latent=0, **each)) for each in settings]
-    assert steps == [400_000, 40_000, 0, 0, 240_000]
-
-
-def test_the_pace_is_wary_on_several_tracks_unless_another_is_asked_for():
+def test_the_coach_is_for_a_wary_pace_which_several_tracks_get_by_default():
     several = replace(LAP, more_tracks=("forza",))
-    cases = (LAP, "auto"), (LAP, "wary"), (several, "auto"), (several, "fast")
-    assert [practice_for(scenario, di.TrainConfig(pace=pace)) for scenario, pace in cases] == [FAST, WARY, WARY, FAST]
+    cases = (LAP, {}), (LAP, {"pace": "wary"}), (several, {"env_steps": 4800}), (several, {"pace": "fast"})
+    steps = [coach_steps_for(scenario, di.TrainConfig(latent=0, **settings)) for scenario, settings in cases]
+    assert steps == [0, 240_000, 24_000, 0]
 
 
 def test_a_pace_without_a_coach_is_refused():
@@ -171,5 +166,5 @@ def test_elsewhere_there_is_none_and_asking_for_one_is_refused(scenario, setting
     assert coach_steps_for(scenario, config) == 0
     require_possible_coach(scenario, config)
     for asked in {"coach_steps": 1}, {"pace": "wary"}:
-        with pytest.raises(di.DriveError, match="set --coach-steps 0 and --pace auto"):
+        with pytest.raises(di.DriveError, match="leave --coach-steps and --pace out"):
             require_possible_coach(scenario, config.with_typed(**asked))

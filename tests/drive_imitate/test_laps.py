@@ -14,6 +14,7 @@ from drive_imitate.learning.tuning import Tuning
 from drive_imitate.metrics import read_metrics, reward_shares
 from drive_imitate.models.critic import CRITICS, Critic
 from drive_imitate.run import Run
+from drive_imitate.train import train as train_quietly
 from recorder.folder import episodes_in
 from tests.support import FIXTURES
 
@@ -30,12 +31,12 @@ def demos(tmp_path_factory):
 
 
 def train(demos, out, **settings):
-    return di.train_driver(di.TrainConfig((demos,), out=out, observe="sensors", batch_steps=100, **settings))
+    return train_quietly(di.TrainConfig((demos,), out=out, observe="sensors", batch_steps=300, **settings))
 
 
 @pytest.fixture(scope="module")
 def run(demos, tmp_path_factory):
-    return train(demos, tmp_path_factory.mktemp("run"), latent=0, env_steps=300)
+    return train(demos, tmp_path_factory.mktemp("run"), latent=0, env_steps=1200, distil_steps=3000)
 
 
 def test_a_run_on_two_tracks_drives_both(run, tmp_path):
@@ -75,9 +76,9 @@ def test_training_stops_when_validation_stalls_and_keeps_the_clone(demos, tmp_pa
     monkeypatch.setattr("drive_imitate.course.VALIDATE_EVERY", 1)
     monkeypatch.setattr("drive_imitate.course.VALIDATION_SHARE", 100)
     monkeypatch.setattr("drive_imitate.task_settings.RACING_TUNING", Tuning(validation_episodes=1))
-    stopped = train(demos, tmp_path / "stopped", env_steps=10**6)
+    stopped = train(demos, tmp_path / "stopped", env_steps=10**6, preset="default")
     assert len(read_metrics(stopped.folder)) == 1 + PATIENCE
-    assert stopped.policy.to_bytes() == train(demos, tmp_path / "clone", algo="bc").policy.to_bytes()
+    assert stopped.policy.to_bytes() == train(demos, tmp_path / "clone", algo="bc", preset="default").policy.to_bytes()
 
 
 def test_a_loss_that_goes_to_nan_stops_the_run_with_its_last_good_policy(demos, tmp_path, monkeypatch):

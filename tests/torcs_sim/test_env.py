@@ -10,11 +10,15 @@ import numpy as np
 import pytest
 from gymnasium.utils.env_checker import check_env, data_equivalence
 
+from recorder.loop import drive
 from tests.support import environment, is_running, wait_for
+from torcs_sim.drivers import ScriptedDriver
 from torcs_sim.engine import client
+from torcs_sim.engine.protocol import Start
 from torcs_sim.env import TorcsEnv
 from torcs_sim.errors import DriveError, WorkerLostError
 from torcs_sim.install import find_torcs
+from torcs_sim.race import Setup
 
 STRAIGHT_ON = np.float32([0, 0.3, 0])
 
@@ -173,3 +177,26 @@ def test_the_game_opens_no_port_leaves_nothing_and_ends_with_its_parent(tmp_path
     wait_for(lambda: not is_running(game))
     assert not (home / ".torcs").exists()
     assert not list(temporary.iterdir())
+
+
+def test_a_lap_from_the_grid_begins_standing_at_pole_and_ends_at_the_line():
+    with TorcsEnv("lap", "corkscrew", traffic=0, observe="aux", start="grid") as env:
+        starts = [Setup.from_json(env.reset(seed=seed)[1]["setup"]).starts[0] for seed in range(5)]
+        places_m = np.array([(env.race.track.gap_m(0, each.along_m), each.offset_m) for each in starts])
+    assert places_m == pytest.approx(np.tile([-10, 2], (5, 1)), abs=0.5)
+    assert (len(set(starts)), {each.speed_mps for each in starts}) == (5, {0})
+    with TorcsEnv("lap", traffic=0, observe="sensors", start="grid", laps=1) as env:
+        driven = drive(env, ScriptedDriver(env, None, np.random.default_rng(0)), 0)
+    along_m, last_lap_s = driven.to_episode("lap", "scripted").select("sensors", ["distFromStart", "lastLapTime"])[-1]
+    assert along_m < 5
+    assert driven.infos[-1]["lap_times_s"] == [pytest.approx(len(driven.actions) / 10 - 0.05, abs=0.05)]
+    assert last_lap_s == pytest.approx(driven.infos[-1]["lap_times_s"][0], abs=0.01)
+
+
+@pytest.mark.parametrize(("mode", "verge_m"), [("lap", 2), ("turn", 0)])
+def test_the_near_verge_is_road_in_laps_alone(mode, verge_m):
+    with TorcsEnv(mode, "g-track-1", traffic=0, observe="aux") as env:
+        env.reset(seed=0, options={"start": Start("car1-trb1", 30, 6, 15, angle_rad=0.1)})
+        while "outcome" not in (info := env.step([0, 0.2, 0])[-1]):
+            pass
+    assert (info["outcome"], info["offset_m"]) == ("off_road", pytest.approx(7.5 + verge_m + 0.15, abs=0.15))

@@ -70,17 +70,10 @@ class Engine:
 
     def advance(self, ticks: int, commands: Sequence[Command] = (), scale: float = 1.0) -> list[CarState]:
         """Run the physics, then draw, at `scale` of the camera's size. Without commands, cars keep their last ones."""
-        self.begin_advance(ticks, commands, scale)
-        return self.end_advance()
-
-    def begin_advance(self, ticks: int, commands: Sequence[Command] = (), scale: float = 1.0) -> None:
-        """As `advance`, without waiting, so that several games can work at once. The next call is `end_advance`."""
         self._scale = min(scale, 1.0)
         packed = b"".join([COMMAND.pack(*command) for command in commands])
-        self._send(protocol.ADVANCE + ADVANCE_HEADER.pack(ticks, self._scale) + packed)
-
-    def end_advance(self) -> list[CarState]:
-        return [CarState._make(fields) for fields in CAR_STATE.iter_unpack(self._receive())]
+        reply = self._call(protocol.ADVANCE + ADVANCE_HEADER.pack(ticks, self._scale) + packed)
+        return [CarState._make(fields) for fields in CAR_STATE.iter_unpack(reply)]
 
     def ask(self, robot: str, since_s: float) -> list[float]:
         """As `World.ask`."""
@@ -93,14 +86,11 @@ class Engine:
         return self._pixels[: math.prod(shape)].reshape(shape)[::-1].copy()
 
     def _call(self, request: bytes) -> bytes:
-        self._send(request)
-        return self._receive()
-
-    def _send(self, request: bytes) -> None:
         try:
             self._connection.send_bytes(request)
         except OSError:
             raise self._lost() from None
+        return self._receive()
 
     def _receive(self) -> bytes:
         try:

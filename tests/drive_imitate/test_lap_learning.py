@@ -1,0 +1,153 @@
+"""Learning laps by driving."""
+
+import json
+import re
+import shutil
+from dataclasses import replace
+
+import h5py
+import numpy as np
+import pytest
+import torch
+
+import drive_imitate as di
+from drive_imitate.checkpoint import CHECKPOINT
+from drive_imitate.data.trajectory import Steps
+from drive_imitate.driving.pedal import ONE_PEDAL, with_two_pedals
+from drive_imitate.metrics import read_metrics
+from drive_imitate.models.policy import Interface, Policy, Shape
+from drive_imitate.run import Run
+from drive_imitate.train import train
+from drive_imitate.training import stages
+from recorder.folder import episodes_in
+from tests.support import run as run_command
+
+TINY = {"env_steps": 1200, "batch_steps": 300, "distil_steps": 200}
+
+
+@pytest.fixture(scope="module")
+def demos(tmp_path_factory):
+    """Whole scripted laps from the grid in two styles, with only the sensors and actions that a log would have."""
+    folder = tmp_path_factory.mktemp("two-styles")
+    config = di.RecordConfig("lap", "scripted", 4, traffic=0, seed=0, out=folder, styles=2, start="grid", laps=1)
+    for path in di.record_demos(config):
+        with h5py.File(path, "r+") as file:
+            del file["frames"], file["aux"]
+    return folder
+
+
+@pytest.fixture(scope="module")
+def watched(demos, tmp_path_factory):
+    """With no actions to clone, whatever it knows of the styles has come through the critic."""
+
+    def watch(critic):
+        settings = {"algo": "gaifo", "latent": 2, "env_steps": 48_000, "batch_steps": 1200, "distil_steps": 8000}
+        return train(di.TrainConfig((demos,), out=tmp_path_factory.mktemp(critic), critic=critic, **settings))
+
+    return watch("lsgan"), watch("constant")
+
+
+def test_the_critic_teaches_each_style_and_a_constant_one_does_not(watched):
+    ours, constant = (di.evaluate(di.EvaluateConfig(run.folder, episodes=2)) for run in watched)
+    assert [each.holds_style for each in ours] == [1, 1]
+    assert [each.lap_time_s for each in ours] == pytest.approx([each.style_lap_time_s for each in ours], rel=0.06)
+    assert [np.argmin(each.line_gaps_m) for each in ours] == [0, 1]
+    assert min(each.holds_style for each in constant) == 0
+
+
+def test_a_code_can_be_switched_in_mid_lap(watched):
+    quick, slow = watched[0].styles.lap_times_s[:, 1]
+    (ending,) = di.replay_laps(di.ReplayConfig(watched[0].folder, code="0", switch_s=5, record=watched[0].folder / "d"))
+    assert quick + 3 < ending["lap_times_s"][0] < slow - 3
+
+
+def test_lap_times_have_a_heading_when_the_first_code_has_none(watched, monkeypatch, capsys):
+    from drive_imitate.scoring import evaluation
+
+    measured = di.evaluate(config := di.EvaluateConfig(watched[0].folder, episodes=1))
+    measured.codes[0] = replace(measured[0], lap_time_s=None)
+    monkeypatch.setattr(evaluation, "measure", lambda *_: measured)
+    capsys.readouterr()
+    di.evaluate(config)
+    headings, first, second = capsys.readouterr().out.splitlines()[:3]
+    place = headings.index("lap time (s)")
+    assert (first[place:].split()[0], second[place:].split()[0]) == ("-", f"{measured[1].lap_time_s:.2f}")
+
+
+def test_laps_are_labelled_by_their_style(watched, demos, tmp_path):
+    labels = di.label(di.LabelConfig(watched[0].folder, (demos,), tmp_path / "labels.csv"))
+    for path, each in labels.items():
+        assert each.style == ["racing", "touring"].index(di.read_episode(path, ()).style)
+        assert np.mean(each.step_styles == each.style) > 0.9
+
+
+def test_a_stop_and_bare_files_change_nothing(demos, tmp_path, monkeypatch):
+    whole = train(di.TrainConfig((demos,), out=tmp_path / "whole", info_weight=0.1, **TINY))
+    for path in episodes_in(shutil.copytree(demos, tmp_path / "bare")):
+        with h5py.File(path, "r+") as file:
+            del file["telemetry"], file.attrs["style"]
+    record = stages._StageRun._record
+
+    def stop_at(iteration):
+        def record_and_stop(run, values):
+            record(run, values)
+            if run._progress.iteration == iteration:
+                raise KeyboardInterrupt
+
+        monkeypatch.setattr(stages._StageRun, "_record", record_and_stop)
+
+    history = read_metrics(whole.folder)
+    assert "posterior_loss" in history[3]
+    assert "lesson_loss" in history[-2]
+    for iteration in 3, len(history) - 2:
+        stop_at(iteration)
+        with pytest.raises(KeyboardInterrupt):
+            train(di.TrainConfig((tmp_path / "bare",), out=tmp_path / "stopped", resume=True, info_weight=0.1, **TINY))
+        assert (tmp_path / "stopped" / CHECKPOINT).exists()
+    monkeypatch.undo()
+    resumed = train(di.TrainConfig(out=tmp_path / "stopped", resume=True))
+    assert (resumed.policy.to_bytes(), read_metrics(resumed.folder)) == (whole.policy.to_bytes(), history)
+
+
+def test_a_camera_policy_is_learnt_from_laps_without_pictures_and_says_that_it_cannot_lap(demos, tmp_path):
+    options = "--observe camera --algo gaifo --latent 2 --optimiser trpo --env-steps 300 --distil-steps 50"
+    result = run_command(f"train-driver {demos} {options} --out run", tmp_path)
+    assert result.returncode == 1
+    assert re.search(r"error: no code finished a lap .* run is kept", result.stderr)
+    run = Run.open(tmp_path / "run")
+    assert (run.policy.sees, len(run.scenario.columns), run.scenario.start) == (True, 10, "grid")
+    assert json.loads((run.folder / "config.json").read_text())["preset"] == "laps"
+    assert read_metrics(run.folder)[1]["kl"] > 0
+
+
+def test_without_a_teacher_the_policy_itself_is_refined(demos, tmp_path):
+    run = train(di.TrainConfig((demos,), out=tmp_path, teacher=False, env_steps=600, batch_steps=300))
+    history = read_metrics(run.folder)
+    assert history[-1]["kl"] > 0
+    assert not any("lesson_loss" in row for row in history)
+
+
+def test_options_that_do_not_fit_are_refused(demos, project, tmp_path):
+    with pytest.raises(di.DriveError, match="--preset laps does not go with --continuous"):
+        di.TrainConfig(preset="laps", continuous=1)
+    for source, settings, complaint in (
+        (project / "demos/turn", {"preset": "laps"}, "is no lap"),
+        (project / "demos/turn", {"start": "grid"}, "leave --start out"),
+        (demos, {"teacher": False, "distil_steps": 5}, "leave --distil-steps out"),
+        (demos, {"coach_steps": 5}, "give --env-steps"),
+    ):
+        with pytest.raises(di.DriveError, match=complaint):
+            train(di.TrainConfig((source,), out=tmp_path, **settings))
+
+
+def test_one_pedal_becomes_two_that_are_never_both_pressed():
+    torch.manual_seed(0)
+    steps = Steps(torch.zeros(50, 0, 0, 0), torch.randn(50, 4), torch.zeros(50, 0), torch.randn(50, 2))
+    policy = Policy.for_steps(steps, Interface(ONE_PEDAL, [0.1, 0.3], [], shape=Shape(widths=(8, 9, 7), silu=True)))
+    policy.output.weight.data *= 50
+    stored = Policy.from_bytes(with_two_pedals(policy).to_bytes())
+    (steer, pedal), controls = policy(*steps[:3]).T, stored(*steps[:3]).clamp(*stored.action_bounds)
+    assert pedal.min() < 0 < pedal.max()
+    assert torch.allclose(
+        controls, torch.stack([steer.clamp(-1, 1), pedal.clamp(0, 1), (-pedal).clamp(0, 1)], 1), atol=1e-5
+    )
