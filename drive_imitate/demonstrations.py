@@ -10,7 +10,7 @@ import numpy as np
 
 from drive_imitate.data.trajectory import Trajectory
 from drive_imitate.motion import motion_of
-from drive_imitate.scenario import NO_FEATURES, VECTOR_COLUMNS, VECTOR_TABLES, Scenario, small_pictures
+from drive_imitate.scenario import NO_FEATURES, PLACE, VECTOR_COLUMNS, VECTOR_TABLES, Scenario, small_pictures
 from feature_cache.cache import FeatureCache
 from recorder.console import count, say
 from recorder.episode import TABLES, Episode, Table, stretches
@@ -69,10 +69,7 @@ class Demonstrations:
         with_vectors &= not has_teacher
         scenario = _scenario_of(taught, observe, with_vectors, with_actions, env)
         if has_teacher:
-            unwanted = ("z", "damage", *["opponents"] * (not scenario.traffic)) if observe == "sensors" else ()
-            scenario = replace(
-                scenario, columns=tuple(name for name in VECTOR_COLUMNS[observe] if not name.startswith(unwanted))
-            )
+            scenario = replace(scenario, columns=_student_columns(scenario))
         return cls(list(taught), list(taught.values()), scenario, with_vectors, with_actions)
 
     @classmethod
@@ -173,6 +170,16 @@ def _scenario_of(
         own_actions=own_actions,
         ends_at_goal=ends_at_goal,
     )
+
+
+def _student_columns(scenario: Scenario) -> tuple[str, ...]:
+    """All that the game has to tell, whatever the demonstrations hold. That includes the place, on a single track: range
+    finders cannot tell one straight from another, and read nothing on a kerb."""
+    if scenario.observe == "camera":
+        return VECTOR_COLUMNS["camera"]
+    unwanted = "z", "damage", *["opponents"] * (not scenario.traffic)
+    columns = tuple(name for name in VECTOR_COLUMNS["sensors"] if not name.startswith(unwanted))
+    return columns if scenario.more_tracks else (*columns, PLACE)
 
 
 def _choose_observation(example: Episode, wanted: str | None, env: str | None) -> str:

@@ -10,7 +10,7 @@ from drive_imitate.scenario import Scenario
 
 class LapRecipe(NamedTuple):
     env_steps: int = 360_000  # of imitation
-    distil_steps: int = 50_000
+    distil_steps: int = 30_000
     episode_steps: int = 150
     most_traffic: int = 3  # while imitating; so short an episode meets no more, and their physics is most of its cost
     exploration: tuple[float, float] = 0.1, 0.35  # the first standard deviations of the steering and the pedal
@@ -18,11 +18,13 @@ class LapRecipe(NamedTuple):
     caution: float = 1.0  # times that the penalties count
     cloning_epochs: int = 4
     student_cloning_epochs: int = 10  # where there is no teacher
-    validations: int = 4
+    validations: int = 6
+    validation_noise: float = 0.3  # of a teacher's exploration, since its student will not be exact either
     student_validations: int = 2
-    validation_laps: int = 8
+    validation_laps: int = 6
     student_noise: float = 0.5  # as a share of the teacher's exploration
     speed_scatter: float = 0.0  # as a share of the speed, in what the student is asked about
+    shortest_wave_m: float = 60  # of those by which a student reads its place on the track
     teacher: Shape = Shape(widths=(128, 128), silu=True)
     student: Shape = Shape(widths=(256, 256, 128), silu=True)
     imitation: infogail.Hyperparameters = infogail.Hyperparameters()
@@ -32,10 +34,10 @@ class LapRecipe(NamedTuple):
 STYLED_SPEED_SHARE = 0.02  # any more would make every style a fast one
 RACING_CRITIC_WEIGHT = 0.15  # any more would hold the policy to the demonstrator's pace
 TRAFFIC_CAUTION = 4.0
+UNCLONED_GAIN = 1.5  # in steps, for a policy that has no actions to start from
 WITHOUT_TEACHER_STEPS = {"sensors": 360_000, "camera": 72_000}
 BY_CAMERA = LapRecipe(
     distil_steps=28_000,
-    validation_laps=6,
     speed_scatter=0.1,
     student=Shape(channels=(24, 48), widths=(256, 256, 128), silu=True),
     distillation=dagger.Hyperparameters(batch=128),
@@ -45,6 +47,7 @@ BY_CAMERA = LapRecipe(
 def lap_recipe(scenario: Scenario, config: TrainConfig) -> LapRecipe:
     recipe = BY_CAMERA if scenario.observe == "camera" else LapRecipe()
     usual_steps = recipe.env_steps if config.has_teacher else WITHOUT_TEACHER_STEPS[scenario.observe]
+    usual_steps = round(usual_steps * (1 if config.reads_actions else UNCLONED_GAIN))
     env_steps = config.env_steps or usual_steps
     return recipe._replace(
         env_steps=env_steps,

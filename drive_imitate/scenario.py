@@ -22,6 +22,7 @@ from torcs_sim.track import Track
 
 # Clocks and odometers would let a policy replay one drive by rote, and the automatic gear would pass for a style.
 UNUSED_SENSORS = ("curLapTime", "lastLapTime", "distFromStart", "distRaced", "fuel", "racePos", "gear", "rpm")
+PLACE = "distFromStart"
 VECTOR_TABLES = {"camera": "aux", "sensors": "sensors", "state": "state"}
 TABLE_COLUMNS = {"aux": tuple(AUX_UNITS), "sensors": tuple(sensors.UNITS), "state": tuple(circles.STATE_UNITS)}
 VECTOR_COLUMNS = {

@@ -4,6 +4,7 @@ The critic, the posterior and the value function see whatever the `World` shows 
 observes.
 """
 
+import copy
 import math
 from collections import deque
 from collections.abc import Callable, Sequence
@@ -31,8 +32,9 @@ class Hyperparameters(NamedTuple):
     critic_weight: float = 1.0  # of its reward
     discount: float = 0.97
     gae_lambda: float = 0.9
-    replayed_batches: int = 10  # on which the critic and the posterior learn, the newest among them
+    replayed_batches: int = 4  # on which the critic and the posterior learn, the newest among them
     last_noise: float = 0.5  # the most that is left of the first exploration, since the mean action is what will drive
+    recency: float = 4  # the nth policy moves the average by this over n, so the last fifth of the run makes most of it
     waiting_batches: int = 3  # before the policy is first updated, while the critic and the value learn
 
 
@@ -56,7 +58,11 @@ class World[Episode: Rollout](Protocol):
 
 
 class InfoGail:
-    """A stage that improves `policy` by driving. `targets` are for the cloning term."""
+    """A stage that improves `policy` by driving. `targets` are for the cloning term.
+
+    A policy and its critic chase each other round the demonstrations, now too fast and now too slow. So a copy explores
+    and is updated, and `policy` is a running average of that, which lies in the middle.
+    """
 
     name = "imitate"
 
@@ -69,7 +75,7 @@ class InfoGail:
         config: LearningConfig,
         hyper: Hyperparameters,
     ) -> None:
-        self.policy, self.steps, self.driven_steps = policy, steps, 0
+        self.policy, self._explorer, self.steps, self.driven_steps = policy, copy.deepcopy(policy), steps, 0
         self._world, self._targets, self._config, self._hyper = world, targets, config, hyper
         self._device, self._batches = policy.log_std.device, 0
         self._demonstrated = _evenly_by_code(demonstrated := world.demonstrated())
@@ -77,11 +83,13 @@ class InfoGail:
         self.critic = CRITICS[config.critic](demonstrated, policy.codes.discrete)
         self.posterior = Posterior(demonstrated.inputs.shape[1], policy.codes, self._device)
         self.value = ValueFunction(world.state_size + policy.code_size, self._device, hyper.discount, hyper.gae_lambda)
-        self._ppo, self._first_log_std = Ppo(policy), policy.log_std.detach().clone()
+        self._ppo, self._first_log_std = Ppo(self._explorer), policy.log_std.detach().clone()
 
     def step(self, iteration: int) -> dict[str, float]:
         """One iteration of the paper's Algorithm 1."""
-        rollouts = self._world.explore(self.policy, min(self.steps, self._config.batch_steps or self.steps), iteration)
+        rollouts = self._world.explore(
+            self._explorer, min(self.steps, self._config.batch_steps or self.steps), iteration
+        )
         pairs = join(list(map(self._world.transitions, rollouts)))
         self._replay.append(pairs)
         driven = _evenly_by_code(join(self._replay))
@@ -94,6 +102,7 @@ class InfoGail:
 
         self._batches += 1
         self.driven_steps += sum(map(len, rollouts))
+        self._update_average()
         losses = {"critic_loss": critic_loss, "posterior_loss": posterior_loss, "baseline_loss": value_loss, "kl": kl}
         return {**how_they_went(rollouts), **losses, **{f"reward_{name}": terms[name].mean().item() for name in terms}}
 
@@ -133,13 +142,18 @@ class InfoGail:
         if config.optimiser == "ppo":
             kl = self._ppo.step(steps, advantages, left * config.learning_rate, bonus)
         else:
-            kl = trpo_step(self.policy, steps, advantages, left * config.max_kl, bonus)
-        self.policy.log_std.data.clamp_(max=self._first_log_std + (1 - left) * math.log(self._hyper.last_noise))
+            kl = trpo_step(self._explorer, steps, advantages, left * config.max_kl, bonus)
+        self._explorer.log_std.data.clamp_(max=self._first_log_std + (1 - left) * math.log(self._hyper.last_noise))
         return kl
+
+    @torch.no_grad()
+    def _update_average(self) -> None:
+        for mean, weights in zip(self.policy.parameters(), self._explorer.parameters(), strict=True):
+            mean.lerp_(weights, min(1, self._hyper.recency / self._batches))
 
     def _bonus(self, left: float, iteration: int) -> Callable[[], Tensor]:
         """The parts of the objective that are not rewards."""
-        policy, config = self.policy, self._config
+        policy, config = self._explorer, self._config
         if not (config.cloning_weight and self._targets):
             return lambda: config.entropy_weight * policy.log_std.sum()
         rng = np.random.default_rng([config.seed, iteration])
@@ -148,7 +162,8 @@ class InfoGail:
 
     def _parts(self) -> dict[str, Any]:
         learners = self._ppo, self.critic, self.posterior, self.value
-        return {f"{each.name}.{name}": part for each in learners for name, part in each.parts().items()}
+        parts = {f"{each.name}.{name}": part for each in learners for name, part in each.parts().items()}
+        return {"average": self.policy, **parts}
 
 
 def _evenly_by_code(pairs: Pairs) -> Source:

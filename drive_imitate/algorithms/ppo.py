@@ -11,7 +11,7 @@ from drive_imitate.models.learner import Learner
 from drive_imitate.models.policy import Policy
 
 CLIP, MAX_GRADIENT = 0.2, 1.0
-EPOCHS, MINIBATCHES = 5, 8
+EPOCHS, MINIBATCHES = 4, 8
 
 
 class Ppo(Learner):

@@ -15,8 +15,8 @@ BENDS_M = np.array([0, 10, 22, 38, 58, 85, 120, 160, 210, 270])  # four seconds 
 SAFE_SPEEDS_M, FASTEST_MPS = (0, 30, 80), 80
 LINE_AHEAD_M, PACE_AHEAD_M = (0, 15, 35), (0, 20, 50, 100)
 GUIDED = [OFFSET] * len(LINE_AHEAD_M) + [SPEED] * len(PACE_AHEAD_M)
-GUIDED_UNIT = np.float32([2] * len(LINE_AHEAD_M) + [4] * len(PACE_AHEAD_M))
-CHANGE_STEPS, CHANGE_GAIN = 3, 4.0
+GUIDED_UNIT = np.float32([2] * len(LINE_AHEAD_M) + [3] * len(PACE_AHEAD_M))
+CHANGE_STEPS, CHANGE_GAIN = 3, 2.0
 
 
 class StateView:

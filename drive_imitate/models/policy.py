@@ -32,6 +32,7 @@ class Shape(NamedTuple):
     channels: tuple[int, ...] = 16, 32  # of the two convolutions
     widths: tuple[int, ...] = 128, 64  # of two or more dense layers
     silu: bool = False  # between those, in place of tanh, which takes ten times as long on some CPUs
+    waves: int = 0  # sines and cosines, by which it reads a column of the vector that goes round; see `read_place`
 
 
 SMALL = Shape()
@@ -59,6 +60,7 @@ class Policy(nn.Module):
     feature_gain: Tensor
     vector_mean: Tensor
     vector_gain: Tensor
+    phase_gain: Tensor
     action_mean: Tensor
     action_scale: Tensor
     action_bounds: Tensor
@@ -84,7 +86,7 @@ class Policy(nn.Module):
         self.log_std = nn.Parameter(torch.zeros(action_size))
 
     def _build(self) -> None:
-        (rows, columns, depth), (channels, widths, silu) = self.feature_mean.shape, self.shape
+        (rows, columns, depth), (channels, widths, silu, waves) = self.feature_mean.shape, self.shape
         if silu:
             self.register_buffer("silu", torch.ones(1))  # so that its file says so
         if self.sees:
@@ -92,6 +94,9 @@ class Policy(nn.Module):
             self.scan = nn.Conv2d(channels[0], channels[1], 3, stride=2, padding=1)
             self.from_map = nn.Linear(channels[1] * math.ceil(rows / 2) * math.ceil(columns / 2), widths[0], bias=False)
         self.from_rest = nn.Linear(len(self.vector_mean) + self.code_size, widths[0])
+        if waves:
+            self.register_buffer("phase_gain", torch.zeros(len(self.vector_mean), waves))
+            self.from_waves = nn.Linear(2 * waves, widths[0], bias=False)
         self.hidden = nn.Linear(widths[0], widths[1])
         self.deeper = nn.ModuleList(nn.Linear(*sizes) for sizes in itertools.pairwise(widths[1:]))
         self.output = nn.Linear(widths[-1], len(self.action_mean))
@@ -134,6 +139,9 @@ class Policy(nn.Module):
             mixed = functional.linear(features, weight, self.mix.bias) - functional.linear(self.feature_mean, weight)
             scanned = self.scan(mixed.relu().permute(0, 3, 1, 2)).relu()
             joined = joined + self.from_map(scanned.permute(0, 2, 3, 1).flatten(1))
+        if self.shape.waves:
+            phases = vectors @ self.phase_gain
+            joined = joined + self.from_waves(torch.cat([phases.sin(), phases.cos()], 1))
         activation = functional.silu if self.shape.silu else torch.tanh
         for layer in self.hidden, *self.deeper, self.output:
             joined = layer(activation(joined))
@@ -162,6 +170,11 @@ class Policy(nn.Module):
         hidden, rows = self.vector_gain == 0, self.vector_gain.new_tensor(vectors)
         self.vector_gain[hidden] = 1 / rows.std(0).clamp(min=MIN_VECTOR_SCALE)[hidden]
         self.from_rest.weight.data[:, : len(hidden)][:, hidden] = 0
+
+    def read_place(self, column: int, length: float) -> None:
+        """That column is a place on a loop so long. As one number, it could tell apart only places that are far apart."""
+        self.vector_gain[column] = 0
+        self.phase_gain[column] = math.tau / length * torch.arange(1, self.shape.waves + 1)
 
     def distribution(self, steps: Steps) -> Normal:
         return Normal(self(steps.features, steps.vectors, steps.codes), self.std, validate_args=False)
@@ -195,7 +208,7 @@ class Policy(nn.Module):
         channels, widths = (
             tuple(len(state[key]) for name in each if (key := f"{name}.weight") in state) for each in layers
         )
-        shape = Shape(channels, widths, "silu" in state)
+        shape = Shape(channels, widths, "silu" in state, state["phase_gain"].shape[1] if "phase_gain" in state else 0)
         with torch.device("meta"):
             kind = SymmetricCoach if "mirror" in state else Policy if small else PaperPolicy
             policy = kind(state["feature_mean"].shape, vector_size, action_size, styles, code_size - styles, shape)

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from drive_imitate.models.learner import Learner, small_network
 
-UPDATES = 30
+UPDATES = 24
 USUAL_REWARD = 2.0
 
 

@@ -60,12 +60,13 @@ class LapWorld:
         return augmentation(shown, self._rewards, Caution(self._recipe.caution))
 
     def validate(self, policy: Policy) -> Validation:
-        """Whole laps with the mean action, from the same starts each time."""
+        """Whole laps, from the same starts each time."""
         space = policy.codes.evenly
         count = max(VALIDATION_LAPS * space.discrete, self._recipe.validation_laps)
         orders = [Order(code, {}) for code in space.draw(count, np.random.default_rng(0))]
         steps = math.ceil(self._view.lengths_m.max() / min(SLOWEST_MPS, self._data.mean_mps / 2) / STEP_S)
-        stints = self._collector.drive(policy, orders, steps, (Purpose.VALIDATION, self._seed, 0), 0, self._by_state)
+        seed, noise = (Purpose.VALIDATION, self._seed, 0), self._recipe.validation_noise * self._by_state
+        stints = self._collector.drive(policy, orders, steps, seed, noise, self._by_state)
         return judge(stints, self._data.styles, self._is_racing)
 
     def drive(

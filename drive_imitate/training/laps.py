@@ -24,7 +24,7 @@ from drive_imitate.recipes import lap_recipe
 from drive_imitate.rollouts.collector import PRIVILEGED, Collector
 from drive_imitate.rollouts.driver import on_one_core
 from drive_imitate.run import Run
-from drive_imitate.scenario import Scenario
+from drive_imitate.scenario import PLACE, Scenario
 from drive_imitate.task_settings import ECHOES
 from drive_imitate.training.lap_data import LapData, discover
 from drive_imitate.training.lap_world import LapClassroom, LapWorld
@@ -161,11 +161,14 @@ class _Training:
         return student
 
     def _new_student(self, episodes: Sequence[Trajectory], hidden: Sequence[str]) -> Policy:
-        """Training's episodes end at the first damage, so it would not know what to make of any."""
-        columns = [index for index, name in enumerate(self._scenario.columns) if name in (*hidden, "damage")]
-        return self._new_policy(
-            episodes, Interface(ONE_PEDAL, self._recipe.exploration, columns, shape=self._recipe.student)
-        )
+        """Training's episodes end at the first crash, so it would not know what to make of damage."""
+        recipe, columns, length_m = self._recipe, self._scenario.columns, float(self._data.view.lengths_m[0])
+        unseen = [index for index, name in enumerate(columns) if name in (*hidden, "damage")]
+        shape = recipe.student._replace(waves=round(length_m / recipe.shortest_wave_m) * (PLACE in columns))
+        student = self._new_policy(episodes, Interface(ONE_PEDAL, recipe.exploration, unseen, shape=shape))
+        if shape.waves:
+            student.read_place(columns.index(PLACE), length_m)
+        return student
 
     def _new_policy(self, episodes: Sequence[Trajectory], interface: Interface) -> Policy:
         sample = sample_steps(episodes, SAMPLE_STEPS, self._rng, self._data.device)
