@@ -173,8 +173,8 @@ def _scenario_of(
 
 
 def _student_columns(scenario: Scenario) -> tuple[str, ...]:
-    """All that the game has to tell, whatever the demonstrations hold. That includes the place, on a single track: range
-    finders cannot tell one straight from another, and read nothing on a kerb."""
+    """All that the game has to tell, whatever the demonstrations hold. On a single track, that includes the place:
+    range finders cannot tell one straight from another, and read nothing on a kerb."""
     if scenario.observe == "camera":
         return VECTOR_COLUMNS["camera"]
     unwanted = "z", "damage", *["opponents"] * (not scenario.traffic)

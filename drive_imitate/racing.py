@@ -16,21 +16,22 @@ from torcs_sim.env import Observation, TorcsEnv
 from torcs_sim.errors import DriveError
 from torcs_sim.scr.client import ScrEnv
 from torcs_sim.scr.remote import INDEX, SensorDriver
-from torcs_sim.tasks import DEFAULT_CAR
+from torcs_sim.tasks import DEFAULT_CAR, Lap
 
 ROLLING_MPS = 15.0  # the slowest start that training gives a policy
 
 
 class Escorted:
-    """A script takes the car off the grid and back onto the road, neither of which the policy has ever had to do."""
+    """A script does what the policy has never had to: pull away, unless it is `rolling` or knows how; and come back
+    from further than `reach` half widths from the middle."""
 
-    def __init__(self, policy: Driver, script: Driver, rolling: bool) -> None:
-        self._policy, self._script, self._rolling = policy, script, rolling
+    def __init__(self, policy: Driver, script: Driver, rolling: bool, reach: float) -> None:
+        self._policy, self._script, self._rolling, self._reach = policy, script, rolling, reach
         self.scripted_steps = 0
 
     def __call__(self, observation: Observation) -> np.ndarray:
         self._rolling = self._rolling or observation["aux"][0] >= ROLLING_MPS
-        if self._rolling and abs(observation["sensors"][INDEX["trackPos"]]) <= 1:
+        if self._rolling and abs(observation["sensors"][INDEX["trackPos"]]) <= self._reach:
             return self._policy(observation)
         self.scripted_steps += 1
         return self._script(observation)
@@ -40,17 +41,17 @@ def race_on_server(run: Run, code: np.ndarray, config: ReplayConfig) -> list[dic
     scenario, endings = run.scenario, []
     if scenario.observe != "sensors":
         raise DriveError(f"an SCR server sends no picture, and {run.folder} needs one: train with --observe sensors")
-    with TorcsEnv(car=scenario.car or DEFAULT_CAR, traffic=0, observe="sensors") as local:
+    with TorcsEnv(track=scenario.track, car=scenario.car or DEFAULT_CAR, traffic=0, observe="sensors") as local:
         local.reset(seed=0)
-        gearbox = local.race.specs[0]
+        gearbox, has_learnt_laps = local.race.specs[0], bool(run.styles)
+        reach = 1 + has_learnt_laps * 2 * Lap.verge_m / local.race.track.width_m
     assert config.scr
     say(f"Racing {run.folder}, {describe_code(code, run.policy.codes)}, on the SCR server at {config.scr}")
     with contextlib.closing(ScrEnv(config.scr, gearbox, scenario.angles_deg, scenario.dt_s, config.steps)) as env:
         for index in range(config.episodes or 1):
             script = SensorDriver(env, None, np.random.default_rng([config.seed, index]))
-            driver = Escorted(
-                PolicyDriver(run.policy, Eyes(scenario, None), code), script, scenario.simulator != "torcs"
-            )
+            policy = PolicyDriver(run.policy, Eyes(scenario, None), code)
+            driver = Escorted(policy, script, has_learnt_laps or scenario.simulator != "torcs", reach)
             driven = drive(env, driver, 0)
             laps_s = dict.fromkeys(float(each["sensors"][INDEX["lastLapTime"]]) for each in driven.observations)
             times = "".join(f"; a lap in {lap_s:.2f} s" for lap_s in laps_s if lap_s)

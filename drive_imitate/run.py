@@ -20,7 +20,7 @@ from drive_imitate.driving.styles import LapStyles
 from drive_imitate.learning.labeller import Labeller
 from drive_imitate.models.paper_networks import PaperPolicy
 from drive_imitate.models.policy import Policy
-from drive_imitate.scenario import Scenario
+from drive_imitate.scenario import PLACE, Scenario
 from feature_cache.cache import FeatureCache
 from feature_cache.config import EncoderConfig, MachineConfig
 from feature_cache.recipe import Recipe, make_recipe
@@ -191,6 +191,8 @@ class Run:
             if own.has_paths:
                 raise DriveError(f"the run learnt {own.kind}: leave --env out")
             changes["mode"] = any_env.register(config.env)
+        if config.track and config.track != own.track and PLACE in own.columns:
+            say(f"It drives by its place on {own.track}, and knows no other track: for those, train on several")
         if config.track:
             changes |= {"car": own.car or DEFAULT_CAR, "more_tracks": ()}
         if config.steps and not config.laps:

@@ -16,7 +16,7 @@ from tools.experiment import RESULTS, SWEEPS, Experiments, drives_of, recorded, 
 from torcs_sim.drivers import KeysDriver, RobotDriver
 from torcs_sim.env import TorcsEnv
 
-STARTS, SEEDS, TABLE_STEPS, SHORT_STEPS = 60, 3, 7_500, 16_000
+STARTS, SEEDS, TABLE_STEPS, SHORT_STEPS = 60, 3, 7_500, 120_000
 TAUGHT_TRACKS = "g-track-1", "g-track-3", "e-track-1", "e-track-2", "wheel-2", "brondehach", "street-1", "forza"
 UNSEEN_TRACKS = "g-track-2", "wheel-1", "e-track-3"
 TRACK_EPISODES, UNSEEN_STARTS = 4, 20
@@ -80,11 +80,11 @@ class Laps(Experiments):
             self._whole_laps(run, STARTS, laps=3)
 
     def table(self) -> None:
-        """The paper's Table 2, so with no coach. A seed's clone is the same in every row."""
-        rows = partial(self._sweep, "laps-table", self._demos("lap", "keys"), SEEDS, 0, latent=0)
+        """The paper's Table 2, learnt on the features themselves. A seed's clone is the same in every row."""
+        rows = partial(self._sweep, "laps-table", self._demos("lap", "keys"), SEEDS, 0, latent=0, preset="default")
         runs = rows(algo="bc")
         for row in TABLE_ROWS:
-            runs += rows(env_steps=TABLE_STEPS, coach_steps=0, early_stopping=False, **row)
+            runs += rows(env_steps=TABLE_STEPS, early_stopping=False, **row)
         self._show(runs, "keys")
 
     def robot(self) -> None:

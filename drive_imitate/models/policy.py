@@ -172,7 +172,7 @@ class Policy(nn.Module):
         self.from_rest.weight.data[:, : len(hidden)][:, hidden] = 0
 
     def read_place(self, column: int, length: float) -> None:
-        """That column is a place on a loop so long. As one number, it could tell apart only places that are far apart."""
+        """That column is a place on a loop so long. As one number, it could tell only distant places apart."""
         self.vector_gain[column] = 0
         self.phase_gain[column] = math.tau / length * torch.arange(1, self.shape.waves + 1)
 

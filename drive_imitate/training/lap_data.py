@@ -82,7 +82,7 @@ def _worth_imitating(read: dict[Path, DemonstratedLap | None]) -> list[Demonstra
         else:
             earlier.append(lap)
             laps.append(lap)
-    _say_of(copies, "Leaving out", "that repeat an earlier one")
+    _say_of(copies, "Leaving out", "already seen in another file")
     spoilt = [lap.path for lap in laps if lap.has_incident]
     _say_of(spoilt, "Leaving out the seconds around a spin, a crash, a stop or a trip off the road in", "")
     return laps

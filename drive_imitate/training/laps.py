@@ -66,12 +66,8 @@ class _Training:
     """Making one clones the teacher and the student."""
 
     def __init__(self, demonstrations: Demonstrations, data: LapData, config: TrainConfig) -> None:
-        self._demonstrations, self._scenario, self._data, self._config = (
-            demonstrations,
-            demonstrations.scenario,
-            data,
-            config,
-        )
+        self._demonstrations, self._scenario = demonstrations, demonstrations.scenario
+        self._data, self._config = data, config
         self._recipe, self._rng = lap_recipe(self._scenario, config), np.random.default_rng(config.seed)
         sees = self._scenario.observe == "camera"
         self._cache = FeatureCache.of(config, demonstrations.paths[0]) if sees else None
@@ -153,10 +149,8 @@ class _Training:
         with self._world(self._scenario) as world:
             steps = min(SAMPLE_STEPS, max(SAMPLE_EPISODE_STEPS, recipe.distil_steps))
             stints = world.drive(self.teacher, steps, 0, 1.0, True, SAMPLE_EPISODE_STEPS)
-            student, classroom = (
-                self._new_student(stints, ()),
-                LapClassroom(world, self.teacher, self._data.view, recipe),
-            )
+            student = self._new_student(stints, ())
+            classroom = LapClassroom(world, self.teacher, self._data.view, recipe)
             Dagger(student, classroom, steps, self._config.seed, recipe.distillation).learn(stints, 0)
         return student
 

@@ -70,7 +70,7 @@ def _read(path: Path, config: ImportConfig, mode: str, track: Track | None, note
     actions = _actions(columns, notes)
     readings = {name: columns[name] for name in sensors.UNITS if name in columns}
     if missing := [name for name in SIZES if not any(re.fullmatch(rf"{name}\d*", each) for each in readings)]:
-        notes.converted(f"Missing, so the policy will do without: {', '.join(missing)}")
+        notes.converted(f"Not in the log: {', '.join(missing)}")
     if config.row_s or "curLapTime" not in columns:
         times_s = places * (config.row_s or SERVER_STEP_S)
         if not config.row_s:

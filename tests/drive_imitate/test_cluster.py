@@ -8,6 +8,8 @@ from pathlib import Path
 
 import pytest
 
+import drive_imitate as di
+from drive_imitate.train import train
 from tests.support import FIXTURES, children_of, command_line, environment, read_proc, wait_for
 
 pytestmark = pytest.mark.extras
@@ -88,6 +90,17 @@ def test_two_nodes_give_the_local_result_even_when_one_is_lost(network, project,
     for name in ("policy.safetensors", "metrics.csv"):
         assert (tmp_path / "run" / name).read_bytes() == (trained.folder / name).read_bytes()
     wait_for(lambda: not network.processes("torcs_sim.engine"))
+
+
+def test_a_teacher_and_its_student_learn_laps_on_a_cluster_as_they_do_here(network, tmp_path):
+    network.add_node(tmp_path, head=True)
+    di.record_demos(di.RecordConfig("lap", "scripted", 2, 100, traffic=0, seed=0, out=tmp_path / "demos"))
+    config = di.TrainConfig((tmp_path / "demos",), out=tmp_path / "here", observe="sensors", env_steps=600, workers=1)
+    options = f"--config here/config.json --ray {ADDRESS} --out there"
+    here = train(config)
+    assert "1 Ray node" in network.run(f"train-driver {options}", tmp_path)[1]
+    for name in ("policy.safetensors", "metrics.csv"):
+        assert (tmp_path / "there" / name).read_bytes() == (here.folder / name).read_bytes()
 
 
 def test_no_cluster_and_no_torcs_are_clear_errors(network, tmp_path):

@@ -21,8 +21,9 @@ from drive_imitate.train import train
 from drive_imitate.training import stages
 from recorder.folder import episodes_in
 from tests.support import run as run_command
+from tests.support import scr_server
 
-TINY = {"env_steps": 1200, "batch_steps": 300, "distil_steps": 200}
+TINY = {"env_steps": 1200, "batch_steps": 300, "distil_steps": 200, "info_weight": 0.1}
 
 
 @pytest.fixture(scope="module")
@@ -41,7 +42,14 @@ def watched(demos, tmp_path_factory):
     """With no actions to clone, whatever it knows of the styles has come through the critic."""
 
     def watch(critic):
-        settings = {"algo": "gaifo", "latent": 2, "env_steps": 48_000, "batch_steps": 1200, "distil_steps": 8000}
+        settings = {
+            "algo": "gaifo",
+            "latent": 2,
+            "env_steps": 48_000,
+            "batch_steps": 1200,
+            "distil_steps": 6000,
+            "workers": 1,
+        }
         return train(di.TrainConfig((demos,), out=tmp_path_factory.mktemp(critic), critic=critic, **settings))
 
     return watch("lsgan"), watch("constant")
@@ -59,6 +67,18 @@ def test_a_code_can_be_switched_in_mid_lap(watched):
     quick, slow = watched[0].styles.lap_times_s[:, 1]
     (ending,) = di.replay_laps(di.ReplayConfig(watched[0].folder, code="0", switch_s=5, record=watched[0].folder / "d"))
     assert quick + 3 < ending["lap_times_s"][0] < slow - 3
+
+
+def test_the_policy_itself_pulls_away_on_an_scr_server_and_exports(watched, tmp_path):
+    import onnxruntime
+
+    with scr_server("--laps 1", tmp_path) as (port, _):
+        (ending,) = di.replay_laps(di.ReplayConfig(watched[0].folder, code="1", scr=f"127.0.0.1:{port}"))
+    assert (ending["outcome"], ending["scripted_steps"]) == ("finished", 0)
+    session = onnxruntime.InferenceSession(di.export(di.ExportConfig(watched[0].folder, tmp_path / "laps.onnx")))
+    seen = {"sensors": np.random.default_rng(0).uniform(0, 200, (5, 74)).astype(np.float32)}
+    wanted = di.load(watched[0].folder, 1).predict(seen, deterministic=True)[0]
+    assert session.run(None, seen | {"code": np.float32([[0, 1]] * 5)})[0] == pytest.approx(wanted, abs=1e-3)
 
 
 def test_lap_times_have_a_heading_when_the_first_code_has_none(watched, monkeypatch, capsys):
@@ -81,8 +101,8 @@ def test_laps_are_labelled_by_their_style(watched, demos, tmp_path):
         assert np.mean(each.step_styles == each.style) > 0.9
 
 
-def test_a_stop_and_bare_files_change_nothing(demos, tmp_path, monkeypatch):
-    whole = train(di.TrainConfig((demos,), out=tmp_path / "whole", info_weight=0.1, **TINY))
+def test_other_workers_a_stop_and_bare_files_change_nothing(demos, tmp_path, monkeypatch):
+    whole = train(di.TrainConfig((demos,), out=tmp_path / "whole", workers=2, **TINY))
     for path in episodes_in(shutil.copytree(demos, tmp_path / "bare")):
         with h5py.File(path, "r+") as file:
             del file["telemetry"], file.attrs["style"]
@@ -102,10 +122,10 @@ def test_a_stop_and_bare_files_change_nothing(demos, tmp_path, monkeypatch):
     for iteration in 3, len(history) - 2:
         stop_at(iteration)
         with pytest.raises(KeyboardInterrupt):
-            train(di.TrainConfig((tmp_path / "bare",), out=tmp_path / "stopped", resume=True, info_weight=0.1, **TINY))
+            train(di.TrainConfig((tmp_path / "bare",), out=tmp_path / "stopped", resume=True, workers=1, **TINY))
         assert (tmp_path / "stopped" / CHECKPOINT).exists()
     monkeypatch.undo()
-    resumed = train(di.TrainConfig(out=tmp_path / "stopped", resume=True))
+    resumed = train(di.TrainConfig(out=tmp_path / "stopped", resume=True, workers=1))
     assert (resumed.policy.to_bytes(), read_metrics(resumed.folder)) == (whole.policy.to_bytes(), history)
 
 
@@ -121,7 +141,7 @@ def test_a_camera_policy_is_learnt_from_laps_without_pictures_and_says_that_it_c
 
 
 def test_without_a_teacher_the_policy_itself_is_refined(demos, tmp_path):
-    run = train(di.TrainConfig((demos,), out=tmp_path, teacher=False, env_steps=600, batch_steps=300))
+    run = train(di.TrainConfig((demos,), out=tmp_path, workers=1, teacher=False, env_steps=600, batch_steps=300))
     history = read_metrics(run.folder)
     assert history[-1]["kl"] > 0
     assert not any("lesson_loss" in row for row in history)

@@ -65,7 +65,7 @@ def test_spins_pieces_and_copies_neither_spoil_a_style_nor_become_one(track, tmp
     assert [code.argmax() for code in mixed.codes] == [1, 0] * 3 + [0, 0]
     assert np.concatenate(mixed.laps[6].pieces)[:, SPEED].min() > 38
     said = capsys.readouterr().err
-    assert "4 episodes that repeat" in said
+    assert "4 episodes already seen" in said
     assert "off the road in 1 episode: 000006.h5" in said
     assert "1 episode like no style: 000008.h5" in said
 

@@ -31,7 +31,7 @@ def demos(tmp_path_factory):
 
 
 def train(demos, out, **settings):
-    return train_quietly(di.TrainConfig((demos,), out=out, observe="sensors", batch_steps=300, **settings))
+    return train_quietly(di.TrainConfig((demos,), out=out, observe="sensors", batch_steps=300, workers=1, **settings))
 
 
 @pytest.fixture(scope="module")

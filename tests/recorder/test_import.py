@@ -52,7 +52,7 @@ def test_an_scr_log_is_resampled_and_says_what_it_lacks(tmp_path, capsys):
     assert episode.actions.values[:2] == pytest.approx(np.array([[0.002, 0.5, 0], [0.007, 0.5, 0]]))
     assert episode.angles_deg == tuple(ANGLES_DEG)
     assert episode.telemetry["distance_m"][-1] == pytest.approx(3 * 81.375 / 3.6)
-    assert "do without: angle, damage" in capsys.readouterr().err
+    assert "Not in the log: angle, damage" in capsys.readouterr().err
 
 
 VARIATIONS = {

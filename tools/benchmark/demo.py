@@ -11,8 +11,8 @@ def measure() -> Rows:
     with tempfile.TemporaryDirectory() as folder:
         took_s, memory_gb = run_command("drive-imitate demo", Path(folder))
         yield "drive-imitate demo", f"{took_s:.0f} s, {memory_gb:.1f} GB"
-        for report in evaluate(EvaluateConfig(next(Path(folder, "demo/runs").iterdir()))):
+        for report in evaluate(EvaluateConfig(next(Path(folder, "demo/runs").iterdir()), episodes=10)):
             yield (
-                f"its code {report.code}, on 30 unseen starts",
+                f"its code {report.code}, on 10 unseen starts",
                 f"{report.holds_style:.0%} {report.style}, {report.success:.0%} succeed",
             )

@@ -30,7 +30,8 @@ def measure() -> Rows:
         for command in COMMANDS:
             (small_s, _), (large_s, memory_gb) = (
                 run_command(
-                    command.format(episodes=n, steps=100 * n, half=n // 2, quarter=n // 4, **PLACE), Path(folder)
+                    command.format(episodes=n, steps=100_000 + 2_500 * n, half=n // 2, quarter=n // 4, **PLACE),
+                    Path(folder),
                 )
                 for n, folder in zip(SIZES, (small, large), strict=True)
             )
