@@ -1,5 +1,6 @@
 """The stages' sizes and hyperparameters on laps. The command's own options override those that have one."""
 
+import math
 from typing import NamedTuple
 
 from drive_imitate.algorithms import dagger, infogail
@@ -34,8 +35,10 @@ class LapRecipe(NamedTuple):
 STYLED_SPEED_SHARE = 0.02  # any more would make every style a fast one
 RACING_CRITIC_WEIGHT = 0.15  # any more would hold the policy to the demonstrator's pace
 TRAFFIC_CAUTION = 4.0
+VALIDATION_EVERY = 15_000  # steps, at the least; a validation drives about a third as many
 UNCLONED_GAIN = 1.5  # in steps, for a policy that has no actions to start from
 WITHOUT_TEACHER_STEPS = {"sensors": 360_000, "camera": 72_000}
+BY_SENSORS = LapRecipe()
 BY_CAMERA = LapRecipe(
     distil_steps=28_000,
     speed_scatter=0.1,
@@ -45,13 +48,16 @@ BY_CAMERA = LapRecipe(
 
 
 def lap_recipe(scenario: Scenario, config: TrainConfig) -> LapRecipe:
-    recipe = BY_CAMERA if scenario.observe == "camera" else LapRecipe()
+    recipe = BY_CAMERA if scenario.observe == "camera" else BY_SENSORS
     usual_steps = recipe.env_steps if config.has_teacher else WITHOUT_TEACHER_STEPS[scenario.observe]
     usual_steps = round(usual_steps * (1 if config.reads_actions else UNCLONED_GAIN))
     env_steps = config.env_steps or usual_steps
+    distil_steps = config.distil_steps or math.ceil(recipe.distil_steps * env_steps / usual_steps)
     return recipe._replace(
         env_steps=env_steps,
-        distil_steps=config.distil_steps or max(1, round(recipe.distil_steps * env_steps / usual_steps)),
+        validations=min(recipe.validations, math.ceil(env_steps / VALIDATION_EVERY)),
+        student_validations=min(recipe.student_validations, math.ceil(distil_steps / VALIDATION_EVERY)),
+        distil_steps=distil_steps,
         speed_share=STYLED_SPEED_SHARE if config.latent else 1.0,
         caution=TRAFFIC_CAUTION if scenario.traffic else 1.0,
         imitation=recipe.imitation._replace(critic_weight=RACING_CRITIC_WEIGHT if config.is_racing else 1.0),
