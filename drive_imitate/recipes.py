@@ -13,6 +13,8 @@ class LapRecipe(NamedTuple):
     env_steps: int = 360_000  # of imitation
     distil_steps: int = 30_000
     episode_steps: int = 150
+    switching_share: float = 0.5  # of the episodes, which switch their code
+    switches: tuple[int, ...] = 2, 3, 4  # times
     most_traffic: int = 3  # while imitating; so short an episode meets no more, and their physics is most of its cost
     exploration: tuple[float, float] = 0.1, 0.35  # the first standard deviations of the steering and the pedal
     speed_share: float = 1.0  # of --reward-speed

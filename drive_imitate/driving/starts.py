@@ -13,7 +13,6 @@ from torcs_sim.race import MAX_START_MPS
 from torcs_sim.surroundings import CAR_WIDTH_M
 
 TASKS_OWN = {"grid": 0.06, "rolling": 0.04}  # shares of the episodes
-OTHER_STYLE_SHARE = 0.2  # which is what a policy meets when its code is switched
 SCATTER_M, SCATTER_SHARE = 0.5, 0.03  # across the road, and of the speed
 MAX_ANGLE_RAD = 0.3
 
@@ -22,14 +21,13 @@ class DemonstratedStarts:
     """`states` has those of each style."""
 
     def __init__(self, states: Sequence[np.ndarray], view: StateView, car: str) -> None:
-        self._states, self._all, self._view, self._car = states, np.concatenate(states), view, car
+        self._states, self._view, self._car = states, view, car
 
     def draw(self, style: int, rng: np.random.Generator) -> dict[str, Any]:
         """Options for the environment's `reset`."""
         if kind := rng.choice([*TASKS_OWN, ""], p=[*TASKS_OWN.values(), 1 - sum(TASKS_OWN.values())]):
             return {"start": str(kind)}
-        states = self._all if rng.random() < OTHER_STYLE_SHARE else self._states[style]
-        state = states[rng.integers(len(states))].tolist()
+        state = rng.choice(self._states[style]).tolist()
         track, angle_rad = int(state[TRACK]), min(max(state[ANGLE], -MAX_ANGLE_RAD), MAX_ANGLE_RAD)
         # A barrier may stand at the edge, so no corner of the car may cross it.
         room_m = self._view.half_widths_m[track] - (CAR_WIDTH_M + CAR_LENGTH_M * abs(angle_rad)) / 2 - 0.2

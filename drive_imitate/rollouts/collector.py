@@ -1,6 +1,7 @@
 """Driving laps for the learner, who gets the privileged state beside whatever the policy observes."""
 
 import contextlib
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -32,7 +33,7 @@ PRIVILEGED = "aux"  # the environment's cheapest observation, for a policy that 
 
 @dataclass(frozen=True)
 class Stint(Rollout):
-    """A rollout with one pedal, and with the privileged state beside whatever was observed."""
+    """A rollout under one code, with one pedal, and with the privileged state beside whatever was observed."""
 
     states: np.ndarray = field(kw_only=True)
     lap_time_s: float | None = field(kw_only=True)
@@ -40,9 +41,9 @@ class Stint(Rollout):
 
 
 class Order(NamedTuple):
-    """One episode to drive."""
+    """One episode to drive. It is shared equally among its codes, each of which makes a stint."""
 
-    code: np.ndarray
+    codes: Sequence[np.ndarray]
     options: dict[str, Any]  # for `reset`
 
 
@@ -85,7 +86,7 @@ class Collector(contextlib.ExitStack):
             _Job(weights, by_state, self._view, order, (*seed, index), steps, noise)
             for index, order in enumerate(orders)
         ]
-        return list(self._workers.map(lambda game, job: game.drive(job), jobs))
+        return [stint for stints in self._workers.map(lambda game, job: game.drive(job), jobs) for stint in stints]
 
 
 class _Game:
@@ -95,11 +96,11 @@ class _Game:
 
     @on_one_core()
     @torch.inference_mode()
-    def drive(self, job: _Job) -> Stint:
-        policy, view, race, code = load_policy(job.policy), job.view, self._env.race, job.order.code
+    def drive(self, job: _Job) -> list[Stint]:
+        policy, view, race, codes = load_policy(job.policy), job.view, self._env.race, job.order.codes
         start, rng = episode_seeds(*job.seed)
         actions = job.noise * policy.std.numpy() * rng.standard_normal((job.steps, len(policy.std)), np.float32)
-        codes, style, states, observed = torch.from_numpy(code[None]), style_of(code), [], []
+        stint_steps, states, observed = math.ceil(job.steps / len(codes)), [], []
 
         def see(observation: Observation) -> None:
             states.append(read_state(race, view.names.index(race.track.name)))
@@ -107,29 +108,29 @@ class _Game:
                 observed.append(self._eyes(observation))
 
         def act(observation: Observation) -> np.ndarray:
-            action = actions[len(states)]
+            action, code = actions[len(states)], codes[len(states) // stint_steps]
             see(observation)
-            seen = (NO_FEATURES, view(np.array(states[-1:]), style)[0]) if job.by_state else observed[-1]
-            action += policy(*(torch.from_numpy(each[None]).float() for each in seen), codes).numpy()[0]
+            seen = (NO_FEATURES, view(np.array(states[-1:]), style_of(code))[0]) if job.by_state else observed[-1]
+            action += policy(*(torch.from_numpy(each[None]).float() for each in (*seen, code))).numpy()[0]
             return action @ TO_CONTROLS
 
         driven = drive(self._env, act, start, options=job.order.options, steps=job.steps)
         see(driven.observations[-1])
-        rows = np.array(states, np.float32)
-        seen = map(np.stack, zip(*observed, strict=True)) if observed else (no_features(len(rows)), view(rows, style))
-        features, vectors = seen
-        return Stint(
-            features,
-            vectors,
-            actions[: len(driven.actions)],
-            code,
-            np.array(driven.rewards, np.float32),
-            driven.outcome,
-            driven.terminated,
-            states=rows,
-            lap_time_s=next(iter(driven.infos[-1].get("lap_times_s", ())), None),
-            telemetry=driven.telemetry(),
-        )
+        stints, steps = [], len(driven.actions)
+        for first, code in zip(range(0, steps, stint_steps), codes, strict=False):
+            end = min(steps, first + stint_steps)
+            rows = np.array(states[first : end + 1], np.float32)
+            features, vectors = (
+                map(np.stack, zip(*observed[first : end + 1], strict=True))
+                if observed
+                else (no_features(len(rows)), view(rows, style_of(code)))
+            )
+            part = replace(driven, infos=driven.infos[first : end + 1], terminated=driven.terminated and end == steps)
+            done = actions[first:end], code, np.array(driven.rewards[first:end], np.float32)
+            time_s = next(iter(part.infos[-1].get("lap_times_s", ())), None)
+            told: dict[str, Any] = {"states": rows, "lap_time_s": time_s, "telemetry": part.telemetry()}
+            stints.append(Stint(features, vectors, *done, part.outcome, part.terminated, **told))
+        return stints
 
     def close(self) -> None:
         self._env.close()

@@ -63,7 +63,7 @@ class LapWorld:
         """Whole laps, from the same starts each time."""
         space = policy.codes.evenly
         count = max(VALIDATION_LAPS * space.discrete, self._recipe.validation_laps)
-        orders = [Order(code, {}) for code in space.draw(count, np.random.default_rng(0))]
+        orders = [Order([code], {}) for code in space.draw(count, np.random.default_rng(0))]
         steps = math.ceil(self._view.lengths_m.max() / min(SLOWEST_MPS, self._data.mean_mps / 2) / STEP_S)
         seed, noise = (Purpose.VALIDATION, self._seed, 0), self._recipe.validation_noise * self._by_state
         stints = self._collector.drive(policy, orders, steps, seed, noise, self._by_state)
@@ -75,9 +75,17 @@ class LapWorld:
         """Short episodes from demonstrated states, which make up `steps` if none fails."""
         rng, length = np.random.default_rng([self._seed, iteration, 1]), length or self._recipe.episode_steps
         codes = policy.codes.evenly.draw(math.ceil(steps / length), rng)
-        orders = [Order(code, self._data.starts.draw(style_of(code), rng)) for code in codes]
+        orders = [Order(self._switches(code, rng), self._data.starts.draw(style_of(code), rng)) for code in codes]
         seed = Purpose.TRAINING, self._seed, iteration
         return self._collector.drive(policy, orders, min(steps, length), seed, noise, by_state)
+
+    def _switches(self, code: np.ndarray, rng: np.random.Generator) -> list[np.ndarray]:
+        """Some episodes go on to other codes. A switch leaves the car where its new style never is, so takes practice."""
+        codes, used = [code], self._data.space.examples()[self._data.space.prior > 0] if len(code) else []
+        if len(used) > 1 and rng.random() < self._recipe.switching_share:
+            for _ in range(rng.choice(self._recipe.switches)):
+                codes.append(rng.choice([each for each in used if style_of(each) != style_of(codes[-1])]))
+        return codes
 
     def _transitions(self, states: np.ndarray, code: np.ndarray) -> Pairs:
         columns = *self._view.transitions(states, style_of(code)), np.tile(code, (len(states) - 1, 1))
