@@ -193,6 +193,8 @@ class Run:
             changes["mode"] = any_env.register(config.env)
         if config.track and config.track != own.track and PLACE in own.columns:
             say(f"It drives by its place on {own.track}, and knows no other track: for those, train on several")
+        if config.traffic and own.observe == "sensors" and "opponents0" not in own.columns:
+            say("It reads no opponent sensors, so it cannot see traffic: for that, train on laps among other cars")
         if config.track:
             changes |= {"car": own.car or DEFAULT_CAR, "more_tracks": ()}
         if config.steps and not config.laps:

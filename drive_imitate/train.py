@@ -32,19 +32,30 @@ from torcs_sim.errors import DriveError, require_known
 
 def train_driver(config: TrainConfig, after_cloning: Callable[[Policy], None] | None = None) -> Run:
     """Learn a policy, and return the run that holds it. `after_cloning` may alter the clone before it drives."""
-    run = train(config, after_cloning)
-    say(f"Wrote {run.folder}, with the policy of iteration {run.provenance['kept_iteration']}, and its {REPORT}")
-    if run.scenario.has_laps:
-        require_a_lap(run, config)
+    config = settle(config)
+    is_new = not _has_finished(config)
+    run = _train(config, after_cloning)
+    if is_new:
+        say(f"Wrote {run.folder}, with the policy of iteration {run.provenance['kept_iteration']}, and its {REPORT}")
+        if run.scenario.has_laps:
+            require_a_lap(run, config)
     following = "drive-imitate evaluate" if run.scenario.observe == "state" else "replay-laps"
     folder = f" {run.folder}" if config.out else ""
     say(f"Next: {following if run.scenario.can_drive else 'drive-imitate label'}{folder}")
     return run
 
 
-def train(config: TrainConfig, after_cloning: Callable[[Policy], None] | None = None) -> Run:
-    config = settle(config)
-    if config.resume and config.out and is_finished(config.out):
+def train(config: TrainConfig) -> Run:
+    """As `train_driver`, for one of many runs, which need not be able to lap."""
+    return _train(settle(config), None)
+
+
+def _has_finished(config: TrainConfig) -> bool:
+    return bool(config.resume and config.out and is_finished(config.out))
+
+
+def _train(config: TrainConfig, after_cloning: Callable[[Policy], None] | None) -> Run:
+    if _has_finished(config):
         say(f"{config.out} has finished already")
         return Run.open(config.out)
     run = (train_on_laps if config.preset == "laps" else _train_on_observations)(

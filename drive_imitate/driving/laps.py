@@ -1,5 +1,6 @@
 """Demonstrated laps as states, less what nobody would want imitated: spins, crashes, stops and copies."""
 
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,7 +20,7 @@ SPUN_RAD, STANDING_MPS = 1.0, 1.0
 IMPACT_MPS = 8.0  # lost in one step, which no brakes can do
 BEFORE_INCIDENT_S, AFTER_INCIDENT_S = 3, 8  # the mistake that led to it, and getting back up to speed
 SHORTEST_STEPS = 10
-SHORT_OF_LINE_M = 10.0  # a log's last row may be
+SHORT_OF_LINE_M = 30.0  # a log's last row may be
 SAME_LAP_M = 0.05  # root mean square, across the road
 
 
@@ -32,6 +33,7 @@ class DemonstratedLap:
     stretches: list[tuple[int, int]]  # the (first, end) steps worth imitating
     has_incident: bool
     is_from_grid: bool
+    is_launched: bool  # it began standing, or at a speed that the recorder chose
     time_s: float | None  # of its first lap, if it has one
 
     @property
@@ -43,6 +45,10 @@ class DemonstratedLap:
         if self.states.shape != other.states.shape:
             return False
         return bool(np.square(self.states - other.states)[:, [TRACK, OFFSET, SPEED]].mean(0).max() < SAME_LAP_M**2)
+
+
+def mostly_from_grid(laps: Sequence[DemonstratedLap]) -> bool:
+    return 2 * sum(lap.is_from_grid for lap in laps) > len(laps)
 
 
 def read_lap(
@@ -79,6 +85,9 @@ def read_lap(
         track.length_m + is_from_grid * to_line_m,
     )
     time_s = STEP_S * np.interp(lap_m, covered_m, np.arange(len(covered_m)))
-    is_whole = covered_m[-1] > lap_m - 2 * SHORT_OF_LINE_M
+    is_whole = covered_m[-1] > lap_m - SHORT_OF_LINE_M
     has_incident = bool(is_wrong.any()) or episode.terminated
-    return DemonstratedLap(path, states, kept, has_incident, is_from_grid, float(time_s) if is_whole else None)
+    is_launched = bool(is_standing[0]) or "starts" in json.loads(episode.setup or "{}")
+    return DemonstratedLap(
+        path, states, kept, has_incident, is_from_grid, is_launched, float(time_s) if is_whole else None
+    )

@@ -9,11 +9,11 @@ import numpy as np
 import safetensors.numpy
 
 from drive_imitate.algorithms.discovery import cluster_profiles
-from drive_imitate.driving.laps import STANDING_MPS, DemonstratedLap
+from drive_imitate.driving.laps import STANDING_MPS, DemonstratedLap, mostly_from_grid
 from drive_imitate.driving.state import ALONG, OFFSET, SPEED, TRACK
 
 SPACING_M = 10
-LAUNCH_STEPS = 80  # after a standing start, whose pace would otherwise pass for a style's
+LAUNCH_STEPS = 80  # in which a car gets up to its pace; they would pass for a slower style's
 LINE, PACE = range(2)
 MIN_SCALES = 0.1, 0.1  # m and m/s
 MAX_STRAYING = 1.5  # times as far from a style as the furthest of the laps that shaped it
@@ -28,8 +28,8 @@ class LapStyles:
     scales: np.ndarray  # (2,) how far the laps' lines and paces lie from their mean
     lap_times_s: np.ndarray  # (styles, 3) the least, median and greatest; NaN without whole laps of a single track
 
-    def profile(self, pieces: Sequence[np.ndarray]) -> np.ndarray:
-        return profile_of(pieces, self.lengths_m)
+    def profile(self, pieces: Sequence[np.ndarray], is_launched: bool = True) -> np.ndarray:
+        return profile_of(pieces, self.lengths_m, is_launched)
 
     def gaps(self, profile: np.ndarray) -> np.ndarray:
         """(styles, 2): how far its line and its pace are from each style's, as root mean squares."""
@@ -77,11 +77,14 @@ def find_styles(
 
     Any other joins the nearest style; or none, if it is unlike them all.
     """
-    profiles = np.array([profile_of(lap.pieces, lengths_m) for lap in laps])
+    profiles = np.array([profile_of(lap.pieces, lengths_m, lap.is_launched) for lap in laps])
     fewest, covered = 1 if wanted == "auto" else max(1, wanted), np.isfinite(profiles[:, LINE]).sum(1)
     is_clean = np.array([not lap.has_incident for lap in laps])
     covered *= is_clean if is_clean.sum() >= max(fewest, len(laps) / 2) else 1
-    shaping = np.flatnonzero(covered >= min(covered.max() / 2, np.sort(covered)[-fewest]))
+    tracks, longest = [int(lap.states[0, TRACK]) for lap in laps], np.ones(len(lengths_m))
+    np.maximum.at(longest, tracks, covered)
+    shares = covered / longest[tracks]
+    shaping = np.flatnonzero(shares >= min(0.5, np.sort(shares)[-fewest]))
 
     mean = _mean(profiles[shaping], 0)
     residuals = profiles[shaping] - mean
@@ -93,7 +96,9 @@ def find_styles(
     members = [shaping[clusters == cluster] for cluster in np.argsort(np.negative(paces))]
 
     own = np.array([_mean(profiles[each], 0) for each in members])
-    times_s = [[laps[index].time_s or np.nan for index in each if len(lengths_m) == 1] for each in members]
+    from_grid = mostly_from_grid(laps)  # a standing lap and a flying one cannot be compared
+    is_timed = [len(lengths_m) == 1 and lap.is_from_grid == from_grid for lap in laps]
+    times_s = [[laps[index].time_s or np.nan for index in each if is_timed[index]] for each in members]
     styles = LapStyles(lengths_m, np.where(np.isnan(own), mean, own), scales, np.array(list(map(_range, times_s))))
     distances = np.array(list(map(styles.distances, profiles)))
     reach = MAX_STRAYING * np.array([distances[each, style].max(initial=1) for style, each in enumerate(members)])
@@ -106,13 +111,13 @@ def find_styles(
     return styles, codes
 
 
-def profile_of(pieces: Sequence[np.ndarray], lengths_m: np.ndarray) -> np.ndarray:
-    """(2, places), from unbroken runs of states. NaN where they did not go."""
+def profile_of(pieces: Sequence[np.ndarray], lengths_m: np.ndarray, is_launched: bool) -> np.ndarray:
+    """(2, places), from unbroken runs of states. NaN where they did not go, and for the pace of a launch."""
     first_places, counts = _places(lengths_m)
     sums, visits = np.zeros((2, 2, counts.sum()))
-    for piece in pieces:
-        launched = piece[LAUNCH_STEPS * (piece[0, SPEED] < STANDING_MPS) :]
-        for part, column, states in ((LINE, OFFSET, piece), (PACE, SPEED, launched))[: 1 + bool(len(launched))]:
+    for number, piece in enumerate(pieces):
+        launched = piece[min(LAUNCH_STEPS, len(piece) // 2) * (is_launched and not number) :]
+        for part, column, states in (LINE, OFFSET, piece), (PACE, SPEED, launched):
             track = int(states[0, TRACK])
             numbers = states[:, ALONG] * counts[track] / lengths_m[track]
             numbers = np.maximum.accumulate(np.unwrap(numbers, period=counts[track]))

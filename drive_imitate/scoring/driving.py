@@ -120,7 +120,13 @@ def _with_lap_style(
     style = report.code if run.policy.code_size else 0
     if style is None:
         return report
-    if scenario.laps and scenario.start == run.scenario.start and (median_s := styles.lap_times_s[style, 1]) > 0:
+    if not scenario.laps:  # far enough is by its own style's pace, over the same places
+        keeps_up = [not styles.pace_shares(profile)[style] < SUCCESS_SHARE for profile in profiles]
+        success = share_interval([each.completed and does for each, does in zip(results, keeps_up, strict=True)])
+        report = replace(
+            report, success=success.value, intervals=report.intervals | {"success": (success.low, success.high)}
+        )
+    if scenario.laps == 1 and scenario.start == run.scenario.start and (median_s := styles.lap_times_s[style, 1]) > 0:
         report = replace(report, style_lap_time_s=float(median_s))
     if len(styles.profiles) == 1:
         return report

@@ -56,7 +56,7 @@ def label_laps(run: Run, paths: Sequence[Path]) -> dict[Path, Labels]:
         episode = read_episode(path, ("sensors",))
         if not (lap := read_lap(path, episode, [(0, episode.steps)], tracks, SIZE)):
             raise DriveError(f"{path} is no lap of {' or '.join(run.scenario.tracks)} with sensors: leave it out")
-        style = int(run.styles.distances(run.styles.profile(lap.pieces or [lap.states])).argmin())
+        style = int(run.styles.distances(run.styles.profile(lap.pieces or [lap.states], lap.is_launched)).argmin())
         steps = run.styles.nearest_by_step(lap.states[:-1])
         labels[path] = Labels(steps, style, np.zeros((len(steps), 0)), np.zeros(0))
     return labels

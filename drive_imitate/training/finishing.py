@@ -2,11 +2,11 @@
 
 from dataclasses import replace
 
-import numpy as np
-
+from drive_imitate.codes import describe_code
 from drive_imitate.config import TrainConfig
 from drive_imitate.rollouts.fleet import Fleet
 from drive_imitate.run import Run
+from recorder.console import say
 from recorder.seeds import Purpose
 from torcs_sim.env import MAX_STEPS
 from torcs_sim.errors import DriveError
@@ -15,13 +15,18 @@ TRIES = 4  # for each code
 
 
 def require_a_lap(run: Run, config: TrainConfig) -> None:
-    """It drives validation's starts until one code gets round."""
+    """Each code drives validation's starts until it gets round. Say which do not, and refuse the run if none does."""
     scenario, distances_m = replace(run.scenario, laps=1, steps=MAX_STEPS), []
+    codes = failing = [code for number, code in enumerate(run.codes) if number not in run.unused_codes]
     with Fleet(scenario, run.recipe_on(config), config.workers) as fleet:
-        for result in fleet.drive(run.policy, np.tile(run.codes, (TRIES, 1)), Purpose.VALIDATION, config.seed):
-            if result.completed:
-                return
-            distances_m.append(result.telemetry["distance_m"][-1])
+        for attempt in range(TRIES):
+            results = list(fleet.drive(run.policy, failing, Purpose.VALIDATION, config.seed, attempt))
+            failing = [each.rollout.code for each in results if not each.completed]
+            distances_m += [each.telemetry["distance_m"][-1] for each in results]
+    if len(failing) < len(codes):
+        for code in failing:
+            say(f"{describe_code(code, run.policy.codes).capitalize()} finished no lap in {TRIES} tries")
+        return
     way_out = (
         "let it learn by driving, without --algo bc" if config.algo == "bc" else "give more --env-steps, or more laps"
     )

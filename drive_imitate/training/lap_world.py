@@ -56,7 +56,7 @@ class LapWorld:
     def extra_rewards(self, rollout: Stint) -> dict[str, np.ndarray]:
         """People drive right up to the edge, so only the verge counts as a near miss of it."""
         near = np.column_stack([rollout.states[:, NEAR_CAR], self._view.beyond_edge_m(rollout.states) / Lap.verge_m])
-        shown = replace(rollout, actions=rollout.actions @ TO_CONTROLS, surroundings=near)
+        shown = replace(rollout, actions=(rollout.actions @ TO_CONTROLS).clip([-1, 0, 0], 1), surroundings=near)
         return augmentation(shown, self._rewards, Caution(self._recipe.caution))
 
     def validate(self, policy: Policy) -> Validation:
@@ -80,7 +80,7 @@ class LapWorld:
         return self._collector.drive(policy, orders, min(steps, length), seed, noise, by_state)
 
     def _switches(self, code: np.ndarray, rng: np.random.Generator) -> list[np.ndarray]:
-        """Some episodes go on to other codes. A switch leaves the car where its new style never is, so takes practice."""
+        """Some episodes go on to other codes. A switch leaves the car where its new style never is."""
         codes, used = [code], self._data.space.examples()[self._data.space.prior > 0] if len(code) else []
         if len(used) > 1 and rng.random() < self._recipe.switching_share:
             for _ in range(rng.choice(self._recipe.switches)):

@@ -16,6 +16,7 @@ from drive_imitate.algorithms.infogail import InfoGail
 from drive_imitate.config import TrainConfig
 from drive_imitate.data.trajectory import Trajectory, no_features, sample_steps
 from drive_imitate.demonstrations import Demonstrations
+from drive_imitate.driving.laps import mostly_from_grid
 from drive_imitate.driving.pedal import ONE_PEDAL, from_controls, with_two_pedals
 from drive_imitate.journal import Journal
 from drive_imitate.models.codes import style_of
@@ -184,6 +185,6 @@ class _Training:
 
 def _as_driven(scenario: Scenario, data: LapData, config: TrainConfig) -> Scenario:
     """A policy drives whole laps, and from the grid, if most of its demonstrations did."""
-    from_grid, whole = np.mean([(lap.is_from_grid, bool(lap.time_s)) for lap in data.laps], 0) > 0.5
-    scenario = replace(scenario, start=config.start or ("grid" if from_grid else "rolling"))
+    whole = 2 * sum(bool(lap.time_s) for lap in data.laps) > len(data.laps)
+    scenario = replace(scenario, start=config.start or ("grid" if mostly_from_grid(data.laps) else "rolling"))
     return replace(scenario, laps=1, steps=MAX_STEPS) if whole else scenario

@@ -17,7 +17,6 @@ from drive_imitate.driving.pedal import ONE_PEDAL, with_two_pedals
 from drive_imitate.metrics import read_metrics
 from drive_imitate.models.policy import Interface, Policy, Shape
 from drive_imitate.recipes import LapRecipe
-from drive_imitate.run import Run
 from drive_imitate.train import train
 from drive_imitate.training import stages
 from recorder.folder import episodes_in
@@ -66,6 +65,10 @@ def test_the_critic_teaches_each_style_and_a_constant_one_does_not(watched):
     assert all(each.line_gaps_m[code] < 1.5 for code, each in enumerate(ours))
     assert worst_error(ours) < 0.1
     assert worst_error(constant) > 2 * worst_error(ours)
+
+
+def test_a_slow_style_succeeds_at_its_own_pace_even_from_the_grid(watched):
+    assert [each.success for each in di.evaluate(di.EvaluateConfig(watched[0].folder, 250, episodes=1))] == [1, 1]
 
 
 def test_a_code_can_be_switched_in_mid_lap(watched):
@@ -149,7 +152,7 @@ def test_a_camera_policy_is_learnt_from_laps_without_pictures_and_says_that_it_c
     result = run_command(f"train-driver {demos} {options} --out run", tmp_path)
     assert result.returncode == 1
     assert re.search(r"error: no code finished a lap .* run is kept", result.stderr)
-    run = Run.open(tmp_path / "run")
+    run = di.train_driver(di.TrainConfig(out=tmp_path / "run", resume=True))
     assert (run.policy.sees, len(run.scenario.columns), run.scenario.start) == (True, 10, "grid")
     assert json.loads((run.folder / "config.json").read_text())["preset"] == "laps"
     assert any(row.get("kl") for row in read_metrics(run.folder))

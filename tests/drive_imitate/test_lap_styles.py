@@ -75,6 +75,15 @@ def test_styles_are_found_from_parts_of_laps_and_their_number_too(track, tmp_pat
     assert [code.tolist() for code in found(parts, tmp_path, latent="auto").codes] == [[0, 1], [1, 0]] * 6
 
 
+def test_a_short_track_has_its_styles_beside_a_long_one(track, tmp_path):
+    with closing(Race("e-track-2", None)) as race:
+        assert race.track.length_m > 2 * track.length_m
+    laps = [lap(each, style, seed) for each in (race.track, track) for seed, style in enumerate([SLOW, QUICK] * 2)]
+    data = found(laps, tmp_path, latent=2)
+    assert [code.argmax() for code in data.codes] == [1, 0] * 4
+    assert data.styles.at(1, np.array([500]))[:, PACE, 0] == pytest.approx([40, 30], rel=0.03)
+
+
 def test_copies_do_not_count_towards_the_laps_that_codes_need(track, tmp_path):
     with pytest.raises(di.DriveError, match="needs 2 episodes, and only 1"):
         found([lap(track, QUICK, 0)] * 3, tmp_path, latent=2)
@@ -110,6 +119,6 @@ def test_a_standing_start_is_no_style(track):
 def test_a_profile_covers_just_the_places_driven_wherever_they_wrap(first_m, length_m, speed_mps):
     states = np.zeros((200, SIZE))
     states[:, ALONG], states[:, SPEED] = np.linspace(first_m, first_m + length_m, 200), speed_mps
-    paces = profile_of([states], np.array([2000.0]))[PACE]
+    paces = profile_of([states], np.array([2000.0]), is_launched=False)[PACE]
     assert np.isfinite(paces).sum() == pytest.approx(min(200, length_m / 10), abs=1.01)
     assert paces[np.isfinite(paces)] == pytest.approx(speed_mps)
