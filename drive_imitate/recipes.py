@@ -11,7 +11,7 @@ from drive_imitate.scenario import Scenario
 
 class LapRecipe(NamedTuple):
     env_steps: int = 360_000  # of imitation
-    distil_steps: int = 30_000
+    distil_steps: int = 45_000
     episode_steps: int = 150
     switching_share: float = 0.5  # of the episodes, which switch their code
     switches: tuple[int, ...] = 2, 3, 4  # times
@@ -42,7 +42,7 @@ UNCLONED_GAIN = 1.5  # in steps, for a policy that has no actions to start from
 WITHOUT_TEACHER_STEPS = {"sensors": 360_000, "camera": 72_000}
 BY_SENSORS = LapRecipe()
 BY_CAMERA = LapRecipe(
-    distil_steps=28_000,
+    distil_steps=30_000,
     speed_scatter=0.1,
     student=Shape(channels=(24, 48), widths=(256, 256, 128), silu=True),
     distillation=dagger.Hyperparameters(batch=128),

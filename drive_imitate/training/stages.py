@@ -15,7 +15,7 @@ from drive_imitate.journal import Journal
 from drive_imitate.metrics import Metrics
 from drive_imitate.models.learner import DivergedError
 from drive_imitate.models.policy import Policy
-from drive_imitate.training.validation import PATIENCE, Validation
+from drive_imitate.training.validation import PATIENCE, TOLERANCE, Validation
 from recorder.console import say
 
 
@@ -35,7 +35,7 @@ class Stage(Protocol):
 
 
 class Part(NamedTuple):
-    """A stage, and how it is judged. It ends with the weights that validated best."""
+    """A stage, and how it is judged. It ends with the last weights that validated about as well as the best."""
 
     stage: Stage
     validate: Callable[[Policy], Validation]
@@ -102,9 +102,10 @@ class _StageRun:
     def _validate(self, values: dict[str, float]) -> None:
         stage, progress, journal = self._stage, self._progress, self._journal
         validation = self._part.validate(stage.policy)
-        progress.stale_validations += 1
-        if validation.score > progress.best_score:
-            progress.best_score, progress.stale_validations, self._best = validation.score, 0, self._weights()
+        progress.stale_validations = 0 if validation.score > progress.best_score else progress.stale_validations + 1
+        progress.best_score = max(progress.best_score, validation.score)
+        if validation.score > progress.best_score - TOLERANCE:
+            self._best = self._weights()
             if self._part.keep:
                 self._part.keep(progress.iteration)
         self._record({**values, "validation_score": validation.score})

@@ -11,6 +11,7 @@ from drive_imitate.models.codes import style_of
 from drive_imitate.rollouts.collector import Stint
 
 PATIENCE = 4  # validations
+TOLERANCE = 0.5  # less than one failed lap costs. A later policy is safer in ways that so few laps cannot show
 FINISHING_WEIGHT = 8.0
 PACE_WEIGHT = 20.0  # so 5% of the lap time counts as much as lying a usual lap's distance from the style
 UNFINISHED_SHARE = 0.5  # of the credit for the part of a lap that was driven
