@@ -43,7 +43,7 @@ def race_on_server(run: Run, code: np.ndarray, config: ReplayConfig) -> list[dic
         raise DriveError(f"an SCR server sends no picture, and {run.folder} needs one: train with --observe sensors")
     with TorcsEnv(track=scenario.track, car=scenario.car or DEFAULT_CAR, traffic=0, observe="sensors") as local:
         local.reset(seed=0)
-        gearbox, has_learnt_laps = local.race.specs[0], bool(run.styles)
+        gearbox, has_learnt_laps = local.race.specs[0], bool(run.styles and run.provenance.get("kept_iteration"))
         reach = 1 + has_learnt_laps * 2 * Lap.verge_m / local.race.track.width_m
     assert config.scr
     say(f"Racing {run.folder}, {describe_code(code, run.policy.codes)}, on the SCR server at {config.scr}")

@@ -16,7 +16,7 @@ SPACING_M = 10
 LAUNCH_STEPS = 80  # in which a car gets up to its pace; they would pass for a slower style's
 LINE, PACE = range(2)
 MIN_SCALES = 0.1, 0.1  # m and m/s
-MAX_STRAYING = 1.5  # times as far from a style as the furthest of the laps that shaped it
+MAX_STRAYING = 3.0  # times as far from a style as the furthest of the laps that shaped it
 
 
 @dataclass(frozen=True)

@@ -81,7 +81,7 @@ class LapWorld:
 
     def _switches(self, code: np.ndarray, rng: np.random.Generator) -> list[np.ndarray]:
         """Some episodes go on to other codes. A switch leaves the car where its new style never is."""
-        codes, used = [code], self._data.space.examples()[self._data.space.prior > 0] if len(code) else []
+        codes, used = [code], np.eye(len(code), dtype=np.float32)[self._data.space.prior > 0]
         if len(used) > 1 and rng.random() < self._recipe.switching_share:
             for _ in range(rng.choice(self._recipe.switches)):
                 codes.append(rng.choice([each for each in used if style_of(each) != style_of(codes[-1])]))

@@ -20,7 +20,7 @@ from drive_imitate.driving.laps import mostly_from_grid
 from drive_imitate.driving.pedal import ONE_PEDAL, from_controls, with_two_pedals
 from drive_imitate.journal import Journal
 from drive_imitate.models.codes import style_of
-from drive_imitate.models.policy import Guess, Interface, Policy
+from drive_imitate.models.policy import MIN_ACTION_SCALE, Guess, Interface, Policy
 from drive_imitate.recipes import lap_recipe
 from drive_imitate.rollouts.collector import PRIVILEGED, Collector
 from drive_imitate.rollouts.driver import on_one_core
@@ -141,8 +141,12 @@ class _Training:
         return self._clone(teacher, self._recipe.cloning_epochs)
 
     def _clone_student(self) -> Policy:
-        echoes = () if self._config.past_actions else ECHOES
-        return self._clone(self._new_student(self._targets, echoes), self._recipe.student_cloning_epochs)
+        """A clone that must stand by itself needs its errors measured against the demonstrator's own spread."""
+        student = self._new_student(self._targets, () if self._config.past_actions else ECHOES)
+        if self._config.reads_actions:
+            actions = student.action_scale.new_tensor(np.concatenate([each.actions for each in self._targets]))
+            student.action_scale = actions.std(0, correction=0).clamp(min=MIN_ACTION_SCALE)
+        return self._clone(student, self._recipe.student_cloning_epochs)
 
     def _first_student(self) -> Policy:
         """After one short lesson from the clone, which also shows what its inputs are like."""
