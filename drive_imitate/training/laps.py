@@ -20,7 +20,7 @@ from drive_imitate.driving.laps import mostly_from_grid
 from drive_imitate.driving.pedal import ONE_PEDAL, from_controls, with_two_pedals
 from drive_imitate.journal import Journal
 from drive_imitate.models.codes import style_of
-from drive_imitate.models.policy import MIN_ACTION_SCALE, Guess, Interface, Policy
+from drive_imitate.models.policy import Guess, Interface, Policy
 from drive_imitate.recipes import lap_recipe
 from drive_imitate.rollouts.collector import PRIVILEGED, Collector
 from drive_imitate.rollouts.driver import on_one_core
@@ -141,12 +141,8 @@ class _Training:
         return self._clone(teacher, self._recipe.cloning_epochs)
 
     def _clone_student(self) -> Policy:
-        """A clone that must stand by itself needs its errors measured against the demonstrator's own spread."""
-        student = self._new_student(self._targets, () if self._config.past_actions else ECHOES)
-        if self._config.reads_actions:
-            actions = student.action_scale.new_tensor(np.concatenate([each.actions for each in self._targets]))
-            student.action_scale = actions.std(0, correction=0).clamp(min=MIN_ACTION_SCALE)
-        return self._clone(student, self._recipe.student_cloning_epochs)
+        echoes = () if self._config.past_actions else ECHOES
+        return self._clone(self._new_student(self._targets, echoes), self._recipe.student_cloning_epochs)
 
     def _first_student(self) -> Policy:
         """After one short lesson from the clone, which also shows what its inputs are like."""
@@ -170,13 +166,15 @@ class _Training:
         return student
 
     def _new_policy(self, episodes: Sequence[Trajectory], interface: Interface) -> Policy:
+        """One that clones the demonstrations by itself takes its scales from their actions. The rest have fixed ones."""
         sample = sample_steps(episodes, SAMPLE_STEPS, self._rng, self._data.device)
-        policy = Policy.for_steps(
-            sample._replace(actions=sample.actions[:, :0]), interface._replace(usual_actions=USUAL_ACTIONS)
-        )
+        is_clone = self._config.reads_actions and not self._config.has_teacher
+        sample = sample if is_clone else sample._replace(actions=sample.actions[:, :0])
+        policy = Policy.for_steps(sample, interface._replace(usual_actions=USUAL_ACTIONS))
         policy.prior = policy.prior.new_tensor(self._data.space.prior)
-        policy.output.weight.data *= 0.1  # so that it begins with the usual actions
-        policy.output.bias.data.zero_()
+        if not is_clone:
+            policy.output.weight.data *= 0.1  # so that it begins with the usual actions
+            policy.output.bias.data.zero_()
         return policy
 
     def _clone(self, policy: Policy, epochs: int) -> Policy:
