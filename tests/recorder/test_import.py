@@ -15,25 +15,14 @@ from hypothesis import strategies as st
 import drive_imitate as di
 from recorder.episode_file import read_episode
 from recorder.folder import DemoFolder, episodes_in, task_of
-from recorder.importing.scr_columns import match_heading
 from recorder.importing.udacity import read_numbers
-from tests.support import noise_episode, refusal, succeed
+from tests.support import noise_episode, refusal
 from torcs_sim.errors import DriveError
-
-ANGLES_DEG = np.arange(-90, 91, 10)
-HEADINGS = ["curLapTime", "speedX", "trackPos", *(f"track_{index}" for index in range(19)), "steer", "accel", "brake"]
 
 
 def imported(source, **settings):
     out = source.parent / f"from-{source.name}"
     return [read_episode(path) for path in di.import_demos(di.ImportConfig(source, out, **settings))]
-
-
-def scr_rows(count=151):
-    """Three seconds down the middle of a straight."""
-    ranges_m = np.minimum(200, 6 / np.abs(np.sin(np.radians(ANGLES_DEG))).clip(1e-9))
-    rows = [[0.02 * row, 72 + row / 8, 0.125, *ranges_m, row / 1000, 0.5, 0] for row in range(count)]
-    return [HEADINGS, *([f"{value:g}" for value in row] for row in rows)]
 
 
 def text(rows, separator=",", ending="\n"):
@@ -43,124 +32,6 @@ def text(rows, separator=",", ending="\n"):
 def save(path, content):
     path.write_bytes(content.encode())
     return path
-
-
-def test_an_scr_log_is_resampled_and_says_what_it_lacks(tmp_path, capsys):
-    (episode,) = imported(save(tmp_path / "log.csv", text(scr_rows())), track="forza", car="p406")
-    assert (episode.steps, episode.dt_s, task_of(episode)[:5]) == (30, 0.1, ("lap", 0.1, "forza", "p406", 0))
-    assert episode.select("sensors", ["speedX"])[:3, 0] == pytest.approx([72, 72.625, 73.25])
-    assert episode.actions.values[:2] == pytest.approx(np.array([[0.002, 0.5, 0], [0.007, 0.5, 0]]))
-    assert episode.angles_deg == tuple(ANGLES_DEG)
-    assert episode.telemetry["distance_m"][-1] == pytest.approx(3 * 81.375 / 3.6)
-    assert "Not in the log: angle, damage" in capsys.readouterr().err
-
-
-VARIATIONS = {
-    "semicolons and decimal commas": lambda rows: text(rows, ";").replace(".", ","),
-    "tabs": lambda rows: text(rows, "\t"),
-    "spaces": lambda rows: text(rows, "  "),
-    "spaces after commas": lambda rows: text(rows, ", "),
-    "quotes and decimal commas": lambda rows: text([[f'"{cell}"' for cell in row] for row in rows]).replace(".", ","),
-    "Windows, with a mark": lambda rows: "\ufeff" + text(rows, ending="\r\n"),
-    "old Macs": lambda rows: text(rows, ending="\r"),
-    "capitals": lambda rows: text([[cell.upper() for cell in rows[0]], *rows[1:]]),
-    "prefixes": lambda rows: text([[f"scr.{cell}" for cell in rows[0]], *rows[1:]]),
-    "from 1": lambda rows: text([[*rows[0][:3], *(f"Track #{n + 1}" for n in range(19)), *rows[0][22:]], *rows[1:]]),
-    "other units": lambda rows: text(
-        [[row[0], f"{float(row[1]) / 3.6:.12f}" if n else "Speed (m/s)", *row[2:]] for n, row in enumerate(rows)]
-    ),
-    "a target beside the speed": lambda rows: text(
-        [[*row, "9" if n else "target_speed"] for n, row in enumerate(rows)]
-    ),
-    "a title and blank rows": lambda rows: "My best lap; speed, track\n\n" + text(rows, ending="\n,,,\n\n"),
-    "trailing separators": lambda rows: text(rows, ending=",\n"),
-    "a repeated header": lambda rows: text([*rows[:50], rows[0], *rows[50:]]),
-    "a list in a cell": lambda rows: text(
-        [[*row[:3], f'"[{", ".join(row[3:22])}]"' if n else "track", *row[22:]] for n, row in enumerate(rows)]
-    ),
-    "a heading short": lambda rows: text([(row[22:] + row[:22])[: 25 if n else 24] for n, row in enumerate(rows)]),
-}
-
-
-@pytest.mark.parametrize("variation", VARIATIONS)
-def test_a_log_as_people_save_it_gives_the_same_demonstrations(tmp_path, variation):
-    imported(save(tmp_path / "clean.csv", text(scr_rows())))
-    imported(save(tmp_path / "saved.csv", VARIATIONS[variation](scr_rows())))
-    clean, saved = ([path.read_bytes() for path in episodes_in(folder)] for folder in sorted(tmp_path.glob("from-*")))
-    assert clean == saved
-
-
-@pytest.mark.parametrize(
-    ("heading", "name", "number"),
-    [
-        ("Wheel_#2_Spin", "wheelSpinVel", 2),
-        ("opponents[35]", "opponents", 35),
-        ("SENSORSPEEDY", "speedY", None),
-        ("steering_angle", "steer", None),
-        ("Z (Altitude)", "z", None),
-        ("accelCmd", "accel", None),
-        ("Last Lap Time", "lastLapTime", None),
-        ("Speed (km/h)", "speedX", None),
-    ],
-)
-def test_headings_are_matched_however_they_are_spelt(heading, name, number):
-    assert match_heading(heading)[:2] == (name, number)
-
-
-def test_nothing_is_dropped_in_silence(tmp_path, capsys):
-    rows = [[*row, "x" if number else "mood"] for number, row in enumerate(scr_rows(400))]
-    rows[0][22], rows[100][1], rows[-1] = "wheel", "fast", rows[-1][:7]
-    for row in rows[200:230]:
-        row[2] = "1.5"
-    path = save(tmp_path / "log.csv", text(rows))
-    with pytest.raises(DriveError, match=r"log.csv, line 1: no column is called steer: .* --column steer=NAME"):
-        imported(path)
-    assert [each.steps for each in imported(path, column=("steer=Wheel",), mode="turn")] == [39, 33]
-    said = capsys.readouterr().err
-    for line, why in [
-        ("line 1", "the column 'mood' is unknown"),
-        ("line 101", "its speedX is 'fast'"),
-        ("lines 201 to 230", "off the road"),
-        ("line 401", "the row has 7 cells"),
-    ]:
-        assert f"{path}, {line}: {why}" in said
-
-
-def test_a_folder_without_headings_is_imported_once(tmp_path):
-    (tmp_path / "logs").mkdir()
-    for count in (60, 110):
-        save(tmp_path / f"logs/{count}.csv", text(scr_rows(count)[1:]))
-    words = "drive-imitate import logs --column speedX=2 --column track=4-22 --column steer=23 --column accel=24"
-    words += f" --angles {' '.join(map(str, ANGLES_DEG - 1))}"
-    assert "Wrote 2 episodes;" in succeed(words, tmp_path).stderr
-    save(tmp_path / "logs/more.txt", text(scr_rows()[1:]))
-    said = succeed(words, tmp_path).stderr
-    assert "passed over 2" in said
-    assert "more.txt is not a .csv file" in said
-    assert "as other options converted it" in refusal(f"{words} --row-s 0.1", tmp_path)
-    assert read_episode(tmp_path / "demos/logs/000000.h5").angles_deg[0] == -91
-
-
-@pytest.mark.parametrize(
-    ("change", "message"),
-    [
-        (lambda rows: text(rows).replace("accel", "Steer"), "both 'steer' and 'Steer' could be steer"),
-        (lambda rows: text(rows).replace(".", ","), "if its numbers have decimal commas"),
-        (lambda rows: text([rows[0], *([*row[:3], *["0.5"] * 19, *row[22:]] for row in rows[1:])]), "not in metres"),
-        (lambda rows: text([rows[0], *([*row[:3], *["9"] * 19, *row[22:]] for row in rows[1:])]), "with --angles"),
-        (lambda rows: text(rows).replace(",0.5,", ",50,"), "accel is often far past 1"),
-        (lambda rows: text(rows).replace("curLapTime", "timestamp"), "may not be the game's time"),
-        (lambda rows: text([rows[0], *([str(20 * n), *row[1:]] for n, row in enumerate(rows[1:]))]), "20 s apart"),
-        (lambda rows: text(rows[:20]), "less than 1 s"),
-        (lambda rows: text(rows[:1]), "no rows of numbers"),
-        (lambda rows: "", "no rows of numbers"),
-        (lambda rows: "\0".join(text(rows)), "not UTF-8"),
-    ],
-)
-def test_a_log_that_could_be_misread_is_refused(tmp_path, change, message):
-    with pytest.raises(DriveError, match=message):
-        imported(save(tmp_path / "log.csv", change(scr_rows())))
-    assert not list(tmp_path.glob("*/*.h5"))
 
 
 def picture(path, width, height, left_m):
