@@ -96,24 +96,29 @@ class ImportConfig:
     """Turn other programs' recordings into demonstrations. It recognises the format itself."""
 
     source: Positional[Path]
-    """SCR clients' CSV logs, Udacity's driving_log.csv, DonkeyCar tubs, InfoGAIL's demo.npz, a Minari dataset or a
-    screen recording; or a folder that holds any one kind."""
+    """SCR clients' logs (CSV or JSON), Udacity's driving_log.csv, DonkeyCar tubs, InfoGAIL's demo.npz, a Minari
+    dataset or a screen recording; or a folder that holds any one kind."""
     out: Path | None = None
     """The folder to add to; demos/ and the source's name if not given."""
     mode: Literal["turn", "pass", "lap"] | None = None
     """The task that they show; lap if not given, or turn for demo.npz."""
     track: str | None = None
-    """The TORCS track to drive them on. Data from TORCS gets the mode's own."""
+    """The TORCS track to drive them on. If not given, the one that an SCR log fits, or the mode's own."""
     car: str | None = None
-    """The car to drive them in; car1-trb1 if not given."""
+    """The car to drive them in. If not given, car1-trb1, unless an SCR log fits only another."""
     traffic: int | None = None
     """How many other cars to drive among; none if not given, or 1 for pass."""
     angles: tuple[float, ...] = ()
-    """Where an SCR log's range finders pointed, in degrees, negative to the left; inferred if they are a usual set."""
+    """Where an SCR log's range finders pointed, in degrees, negative to the left; found from the log if not given."""
     column: UseAppendAction[tuple[str, ...]] = ()
     """What a column of an SCR log is, by its heading or its position: steer=wheel, steer=3 or track=7-25. Repeat it."""
+    unit: UseAppendAction[tuple[str, ...]] = ()
+    """The unit of an SCR log's column, where the log cannot show it: speed=m/s, accel=%, or a factor that gives SCR's
+    unit, such as rpm=10000. Repeat it."""
     row_s: float | None = None
-    """Seconds between a log's rows, if its own times are missing or wrong."""
+    """Seconds between a log's rows, if its own times are wrong, or if it has none and nothing else shows them."""
+    draw_frames: bool = False
+    """Give an SCR log the pictures that the game draws at each step's place and heading."""
     steps: int | None = None
     """Steps in each episode that a long log is cut into; if not given, the mode's own number, but an SCR log's
     laps stay whole. For demo.npz, how many frames each of its episodes has; 100 if not given."""

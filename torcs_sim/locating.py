@@ -23,6 +23,7 @@ DRIFT = 0.08  # of the distance between two looks, as a standard deviation
 SURE_M, MIN_BELIEF = 30.0, 0.45  # under half, since the two halves of an oval look alike
 LINE_ODDS = 3.0  # drives tend to begin near the start line, which settles a tie
 MAX_MISSES = 0.6
+MIN_LOOKS = 20  # a ray that meets an edge less often cannot show that it is wholly wrong
 
 Readings = Mapping[str, np.ndarray]
 
@@ -36,24 +37,27 @@ class Poses(NamedTuple):
     speed_mps: np.ndarray
 
 
+class Estimate(NamedTuple):
+    likeliest: Poses | None = None
+    is_sure: bool = False
+    misfit: float = math.nan  # how far rays miss the edges there: 0 to 1, or NaN if the readings cannot show
+    worst_ray: float = math.nan  # the same, for the one that misses most
+
+    @property
+    def poses(self) -> Poses | None:
+        return self.likeliest if self.is_sure else None
+
+
 def locate(readings: Readings, angles_deg: Sequence[float], track: Track, dt_s: float) -> Poses | None:
     """The car's pose in each row of an unbroken drive, or None if the readings cannot place it."""
-    poses, belief, misses = _estimate(readings, angles_deg, track, dt_s)
-    return poses if "distFromStart" in readings or (belief >= MIN_BELIEF and misses <= MAX_MISSES) else None
+    return estimate(readings, angles_deg, track, dt_s).poses
 
 
-def misfit(readings: Readings, angles_deg: Sequence[float], track: Track, dt_s: float) -> float:
-    """How far rays miss the edges where the drive fits this track best: 0 to 1, or NaN if the readings cannot show."""
-    return _estimate(readings, angles_deg, track, dt_s)[2]
-
-
-def _estimate(
-    readings: Readings, angles_deg: Sequence[float], track: Track, dt_s: float
-) -> tuple[Poses | None, float, float]:
-    """The likeliest poses, the belief in them, and their misfit."""
+def estimate(readings: Readings, angles_deg: Sequence[float], track: Track, dt_s: float) -> Estimate:
+    """Where an unbroken drive fits this track best, and how well."""
     readings = {name: np.asarray(values, float) for name, values in readings.items()}
     if min(map(len, readings.values()), default=0) < 2:
-        return None, 0.0, math.nan
+        return Estimate()
     known = "distFromStart" in readings
     if known:
         odometer_m = np.unwrap(readings["distFromStart"] % track.length_m, period=track.length_m)
@@ -62,38 +66,46 @@ def _estimate(
     elif "speedX" in readings:
         odometer_m = None
     else:
-        return None, 0.0, math.nan
+        return Estimate()
     speed_mps = readings["speedX"] / 3.6 if "speedX" in readings else np.gradient(odometer_m, dt_s)
     rays = _rays(readings, angles_deg)
     if (across := _across(readings, rays, speed_mps, track.width_m, dt_s)) is None:
-        return None, 0.0, math.nan
+        return Estimate()
     offset_m, angle_rad = across
 
     looks = np.unique(np.r_[: len(rays) : max(1, round(LOOK_S / dt_s)), len(rays) - 1])
     ends = (rays * np.exp(1j * angle_rad)[:, None] + 1j * offset_m[:, None])[looks]
     tolerances_m = MISS_M + 3 * _noise(rays) * abs(ends.imag - offset_m[looks, None])
-    misses = _misses(ends, tolerances_m + ("angle" not in readings) * SLIP_RAD * abs(ends.real), track)
-    seen = ~np.isnan(misses[:, 0])
-    if not seen.any():
-        return Poses(odometer_m, offset_m, angle_rad, speed_mps) if known else None, 0.0, math.nan
-    likelihoods = np.exp(-SHARPNESS * np.nan_to_num(misses))
+    tolerances_m += ("angle" not in readings) * SLIP_RAD * abs(ends.real)
+    counts = (ends.real > -BEHIND_M) & (ends.real < AHEAD_M)
+    if not counts.any():
+        return Estimate(Poses(odometer_m, offset_m, angle_rad, speed_mps), True) if known else Estimate()
 
     if known:
         along_m, belief = odometer_m, 1.0
-    elif odometer_m is not None:
-        along_m, belief = _follow(odometer_m, looks, likelihoods, track.length_m, DRIFT / 4)
     else:
-        velocity_mps = speed_mps + 1j * readings.get("speedY", 0.0) / 3.6
-        steps_m = (velocity_mps * np.exp(1j * angle_rad)).real * dt_s
-        along_m, _ = _follow(_summed(steps_m), looks, likelihoods, track.length_m, DRIFT)
-        # Once the bends are known, so is what their inside saves; what then remains is the clock's error.
-        curvatures_per_m = np.array([track.curvature_per_m(each - 4) for each in along_m])
-        odometer_m = _summed(steps_m / np.maximum(1 - curvatures_per_m * offset_m, 0.3))
-        if np.ptp(odometer_m) > 2 * AHEAD_M:
-            odometer_m *= np.polyfit(odometer_m, along_m, 1)[0]
-        along_m, belief = _follow(odometer_m, looks, likelihoods, track.length_m, DRIFT / 2)
-    cells = np.rint(along_m[looks] / track.length_m * misses.shape[1]).astype(int) % misses.shape[1]
-    return Poses(along_m, offset_m, angle_rad, speed_mps), belief, float(misses[seen, cells[seen]].mean())
+        likelihoods = np.exp(-SHARPNESS * _misses(ends, counts, tolerances_m, track))
+        if odometer_m is not None:
+            along_m, belief = _follow(odometer_m, looks, likelihoods, track.length_m, DRIFT / 4)
+        else:
+            velocity_mps = speed_mps + 1j * readings.get("speedY", 0.0) / 3.6
+            steps_m = (velocity_mps * np.exp(1j * angle_rad)).real * dt_s
+            along_m, belief = _follow_steps(steps_m, offset_m, looks, likelihoods, track)
+    misfit, worst_ray = _misfits(ends, counts, tolerances_m, along_m[looks], track)
+    is_sure = known or (belief >= MIN_BELIEF and misfit <= MAX_MISSES)
+    return Estimate(Poses(along_m, offset_m, angle_rad, speed_mps), is_sure, misfit, worst_ray)
+
+
+def _follow_steps(
+    steps_m: np.ndarray, offset_m: np.ndarray, looks: np.ndarray, likelihoods: np.ndarray, track: Track
+) -> tuple[np.ndarray, float]:
+    along_m, _ = _follow(_summed(steps_m), looks, likelihoods, track.length_m, DRIFT)
+    # Once the bends are known, so is what their inside saves; what then remains is the clock's error.
+    curvatures_per_m = np.array([track.curvature_per_m(each - 4) for each in along_m.tolist()])
+    odometer_m = _summed(steps_m / np.maximum(1 - curvatures_per_m * offset_m, 0.3))
+    if np.ptp(odometer_m) > 2 * AHEAD_M:
+        odometer_m *= np.polyfit(odometer_m, along_m, 1)[0]
+    return _follow(odometer_m, looks, likelihoods, track.length_m, DRIFT / 2)
 
 
 def _rays(readings: Readings, angles_deg: Sequence[float]) -> np.ndarray:
@@ -132,16 +144,26 @@ def _across(
     return offset_m, angle_rad
 
 
-def _misses(ends: np.ndarray, tolerances_m: np.ndarray, track: Track) -> np.ndarray:
-    """For each row of rays' ends and each cell, their mean miss from 0 to 1. NaN for a row without any."""
+def _misses(ends: np.ndarray, counts: np.ndarray, tolerances_m: np.ndarray, track: Track) -> np.ndarray:
+    """For each row of rays' ends and each cell, the mean miss of those that count, from 0 to 1."""
     edges_m = _edges_m(track)
-    misses = np.full((len(ends), edges_m.shape[-1]), np.nan, np.float32)
-    for row, counts in enumerate((ends.real > -BEHIND_M) & (ends.real < AHEAD_M)):
-        if counts.any():
-            points = ends[row, counts].astype(np.complex64)
-            gaps_m = abs(edges_m[:, np.rint(points.real).astype(int) + BEHIND_M] - points.imag[:, None])
-            misses[row] = np.minimum(gaps_m.min(0) / tolerances_m[row, counts, None].astype(np.float32), 1).mean(0)
+    misses = np.zeros((len(ends), edges_m.shape[-1]), np.float32)
+    for row in np.flatnonzero(counts.any(1)):
+        points = ends[row, counts[row]].astype(np.complex64)
+        gaps_m = abs(edges_m[:, np.rint(points.real).astype(int) + BEHIND_M] - points.imag[:, None])
+        misses[row] = np.minimum(gaps_m.min(0) / tolerances_m[row, counts[row], None].astype(np.float32), 1).mean(0)
     return misses
+
+
+def _misfits(
+    ends: np.ndarray, counts: np.ndarray, tolerances_m: np.ndarray, along_m: np.ndarray, track: Track
+) -> tuple[float, float]:
+    """The mean miss with the car at those places: of all the rays, and of the worst."""
+    edges_m, points = _edges_m(track), np.where(counts, ends, 0)
+    cells = np.rint(along_m / track.length_m * edges_m.shape[-1]).astype(int) % edges_m.shape[-1]
+    gaps_m = abs(edges_m[:, np.rint(points.real).astype(int) + BEHIND_M, cells[:, None]] - points.imag).min(0)
+    misses, seen = np.where(counts, np.minimum(gaps_m / tolerances_m, 1), 0), counts.any(1)
+    return (misses.sum(1)[seen] / counts.sum(1)[seen]).mean(), (misses.sum(0) / counts.sum(0).clip(MIN_LOOKS)).max()
 
 
 @lru_cache(4)

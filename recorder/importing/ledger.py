@@ -1,64 +1,59 @@
 """How each source was converted into a folder, so that a corrected import cannot land beside the wrong one."""
 
-import contextlib
 import hashlib
+import itertools
 import json
+import math
 from collections.abc import Sequence
-from functools import cache
 from pathlib import Path
 
-import numpy as np
-
 from recorder.config import ImportConfig
-from recorder.episode_file import read_episode
 from recorder.files import write_whole
-from recorder.folder import DEMOS, episodes_in
-from recorder.importing.log import Log
+from recorder.folder import episodes_in
 from torcs_sim.errors import DriveError
 
 LEDGER = ".imports"
 OPTIONS = "angles", "column", "row_s", "steps", "traffic"
-VIDEO_OPTIONS = ("crop",)  # another stretch of the same video is welcome
-CONVERSION = "2"  # in the setup of an SCR log's episodes; those without it were cut otherwise, and hold no place
+NEWER_OPTIONS = "crop", "unit"  # entered only if given, as earlier releases' entries lack them
+OPENING_BYTES = 1 << 20
 
-
-def destination(config: ImportConfig) -> Path:
-    return config.out or DEMOS / config.source.resolve().stem
+Stretch = tuple[float, float]
 
 
 class Ledger:
-    """A file for each source, named by the hash of its path, with the options that it was imported with."""
+    """A file for each source, named by the hash of its path, with the options that it was imported with.
+
+    A video has another, named by its content, with the stretches taken. Their frames cannot tell: two imports of one
+    stretch may take different ones.
+    """
 
     def __init__(self, folder: Path, sources: Sequence[Path], config: ImportConfig) -> None:
-        names = [*OPTIONS, *(name for name in VIDEO_OPTIONS if getattr(config, name))]
-        self._options = json.dumps({name: getattr(config, name) for name in names}).encode()
-        self._entries = {
-            source: folder / LEDGER / hashlib.sha256(bytes(source.resolve())).hexdigest() for source in sources
-        }
-        for source, entry in self._entries.items() if episodes_in(folder) else ():
-            if entry.exists() and entry.read_bytes() != self._options:
+        names = [*OPTIONS, *(name for name in NEWER_OPTIONS if getattr(config, name))]
+        options = json.dumps({name: getattr(config, name) for name in names}).encode()
+        self._folder, self._holds_any, self._entries = folder, bool(episodes_in(folder)), {}
+        for source in sources:
+            entry = folder / LEDGER / hashlib.sha256(bytes(source.resolve())).hexdigest()
+            if self._holds_any and entry.exists() and entry.read_bytes() != options:
                 raise DriveError(f"{folder} holds {source} as other options converted it: choose another --out")
+            self._entries[entry] = options
+
+    def take(self, video: Path, stretches_s: Sequence[Stretch]) -> None:
+        """The very same stretch is welcome again, which finishes an import that was stopped."""
+        with video.open("rb") as file:
+            entry = self._folder / LEDGER / f"{hashlib.sha256(file.read(OPENING_BYTES)).hexdigest()}.times"
+        taken = (
+            {(start, end) for start, end in json.loads(entry.read_bytes())}
+            if self._holds_any and entry.exists()
+            else set()
+        )
+        stretches_s = sorted({*taken, *stretches_s})
+        for first, second in itertools.pairwise(stretches_s):
+            if second[0] < first[1]:
+                both = f"{second[0]:g}-{'' if (end := min(first[1], second[1])) == math.inf else f'{end:g}'}"
+                where = f"{self._folder} holds" if taken & {first, second} else "--time names twice"
+                raise DriveError(f"{where} the stretch {both} s of {video}: leave that out with --time")
+        self._entries[entry] = json.dumps(stretches_s).encode()
 
     def enter(self) -> None:
-        for entry in self._entries.values():
-            write_whole(entry, self._options)
-
-
-def require_unconverted(folder: Path, log: Log) -> None:
-    """An earlier release's pieces of an SCR log equal none of today's episodes, so they are known by their rows."""
-    if not (pieces := [piece for path in episodes_in(folder) if (piece := _earlier_rows(path, path.stat().st_mtime))]):
-        return
-    rows = set(map(bytes, np.column_stack(list(log.readings.values())).astype(np.float32)))
-    if any(piece <= rows for piece in pieces):
-        raise DriveError(f"{folder} holds {log.path} as an earlier release cut it up: choose another --out")
-
-
-@cache
-def _earlier_rows(path: Path, modified_s: float) -> frozenset[bytes]:
-    """Empty, unless an earlier release made the episode of an SCR log."""
-    with contextlib.suppress(DriveError, ValueError):
-        episode = read_episode(path, ("sensors",))
-        setup = json.loads(episode.setup or "{}")
-        if episode.sensors and setup.get("source") == "scr" and "conversion" not in setup:
-            return frozenset(map(bytes, episode.sensors.values))
-    return frozenset()
+        for entry, content in self._entries.items():
+            write_whole(entry, content)

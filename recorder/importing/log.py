@@ -30,6 +30,7 @@ class Notes:
 
     conversions: dict[str, None] = field(default_factory=dict)  # each once, in order
     omissions: list[str] = field(default_factory=list)
+    greatest: tuple[int, str] = 0, ""  # the omission of the most lines
 
     def converted(self, what: str) -> None:
         self.conversions[what] = None
@@ -40,6 +41,8 @@ class Notes:
         for run in runs:
             where = f"line {run[0]}" if len(run) == 1 else f"lines {run[0]} to {run[-1]}"
             self.omissions.append(f"{path}, {where}: {why}")
+            if len(run) > self.greatest[0]:
+                self.greatest = len(run), self.omissions[-1]
 
 
 @dataclass(frozen=True)
@@ -87,11 +90,11 @@ class Log:
 
 def to_makers(log: Log, place: Place, notes: Notes) -> list[Maker]:
     """Cut a log's unbroken drives into episodes of equal length."""
-    cut = [piece for rows in drives(log, place, notes) for piece in pieces(rows, place.steps)]
+    cut = [piece for rows in drives(log, place.steps, notes) for piece in pieces(rows, place.steps)]
     return [partial(_episode, log, rows, place, notes) for rows in cut]
 
 
-def drives(log: Log, place: Place, notes: Notes) -> list[np.ndarray]:
+def drives(log: Log, steps: int, notes: Notes) -> list[np.ndarray]:
     """Split a log at its pauses, and take a row for each of our steps."""
     gaps_s = np.diff(log.times_s)
     row_s = float(np.median(gaps_s[gaps_s > 0])) if (gaps_s > 0).any() else STEP_S
@@ -107,7 +110,7 @@ def drives(log: Log, place: Place, notes: Notes) -> list[np.ndarray]:
         times_s = log.times_s[run] - log.times_s[run[0]]
         moments_s = STEP_S * np.arange(int(times_s[-1] / STEP_S + 1e-3) + 1)
         rows = run[np.interp(moments_s, times_s, np.arange(len(run))).round().astype(int)]
-        if len(rows) <= min(MIN_STEPS, place.steps):
+        if len(rows) <= min(MIN_STEPS, steps):
             notes.left_out(log.path, log.lines[run], f"less than {MIN_STEPS * STEP_S:g} s between two breaks")
         else:
             found.append(rows)
@@ -140,13 +143,10 @@ def _episode(log: Log, rows: np.ndarray, place: Place, notes: Notes) -> list[Epi
 
 def assemble(log: Log, rows: np.ndarray, frames: Sequence[np.ndarray | None], place: Place) -> Episode:
     actions = None if log.actions is None else _mean_actions(log.actions, rows)
-    telemetry, aux = {}, {}
+    telemetry, motion = {}, {}
     if log.speeds_mps is not None:
-        aux["velocity_x"] = telemetry["speed_mps"] = speeds_mps = log.speeds_mps[rows]
+        motion["velocity_x"] = telemetry["speed_mps"] = speeds_mps = log.speeds_mps[rows]
         telemetry["distance_m"] = np.cumulative_sum(speeds_mps[1:] + speeds_mps[:-1], include_initial=True) * STEP_S / 2
-    if actions is not None:
-        earlier = np.pad(actions, ((2, 0), (0, 0)))
-        aux |= dict(zip(PAST_ACTION_UNITS, np.hstack([earlier[1:], earlier[:-1]]).T, strict=True))
     return Episode(
         mode=place.mode,
         dt_s=STEP_S,
@@ -155,7 +155,7 @@ def assemble(log: Log, rows: np.ndarray, frames: Sequence[np.ndarray | None], pl
         terminated=False,
         setup=place.setup,
         frames=np.array(frames) if frames else None,
-        aux=_table(aux, AUX_UNITS) if frames else None,
+        aux=aux_of(motion, actions) if frames else None,
         sensors=_table({name: values[rows] for name, values in log.readings.items()}, sensors.UNITS),
         actions=None if actions is None else Table(actions, ACTION_UNITS),
         telemetry=telemetry,
@@ -163,9 +163,18 @@ def assemble(log: Log, rows: np.ndarray, frames: Sequence[np.ndarray | None], pl
     )
 
 
+def aux_of(motion: Mapping[str, np.ndarray], actions: np.ndarray | None) -> Table | None:
+    """From those of its columns that are known, and the actions."""
+    if actions is None:
+        return _table(motion, AUX_UNITS)
+    earlier = np.pad(actions, ((2, 0), (0, 0)))
+    past = zip(PAST_ACTION_UNITS, np.hstack([earlier[1:], earlier[:-1]]).T, strict=True)
+    return _table({**motion, **dict(past)}, AUX_UNITS)
+
+
 def _mean_actions(actions: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    spans = zip(rows[:-1], np.maximum(rows[1:], rows[:-1] + 1), strict=True)
-    return np.array([actions[first:end].mean(0) for first, end in spans], np.float32).clip([-1, 0, 0], 1)
+    sums = np.add.reduceat(actions[: rows[-1] + 1], rows)[:-1]
+    return (sums / np.diff(rows).clip(1)[:, None]).astype(np.float32).clip([-1, 0, 0], 1)
 
 
 def _table(columns: Mapping[str, np.ndarray], units: Mapping[str, str]) -> Table | None:

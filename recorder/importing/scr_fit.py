@@ -1,24 +1,25 @@
 """Whether SCR logs were driven on the track and in the car that they are said to be, and if not, in which."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from recorder.console import count
+from recorder.importing.scr_physics import DOUBTFUL, FITS
 from recorder.importing.scr_table import Columns
+from recorder.importing.scr_units import front_wheel_radii_m
 from torcs_sim.engine.protocol import Start
 from torcs_sim.errors import DriveError
-from torcs_sim.locating import misfit
-from torcs_sim.race import STEP_S, Race, Setup
+from torcs_sim.race import Race, Setup
 from torcs_sim.track import Track
 
-FITS, DOUBTFUL, HOPELESS = 0.25, 0.55, 0.7  # misfits: right logs stay under 0.2, or under 0.5 with noisy sensors
+HOPELESS = 0.7  # a misfit
 CLEARLY_LESS = 0.5  # another track must have at most this share of the named one's misfit
 AS_GOOD = 1.5  # tracks within this factor of the least misfit are all named
-MIN_STEPS, MAX_STEPS = 50, 1200  # of a drive whose range finders are evidence
+MIN_STEPS = 50  # of a drive whose range finders are evidence
 LENGTH_TOLERANCE_M = 20.0
 RADIUS_TOLERANCE = 0.04
 GEARING_MARGIN = 1.25  # over the stock top speed; no engine pulls a gear that much taller
@@ -26,28 +27,53 @@ REVS_MARGIN = 1.5  # over the stock red line
 ROLLING_MPS = 10.0
 MAX_NAMED = 3
 
-Angles = tuple[float, ...]
-
 
 class MisfitError(DriveError):
     """Logs contradict the track or the car."""
 
+    settled: Mapping[str, str] = {}  # the options that mend them all, if there is no choice
+
 
 class Evidence(NamedTuple):
+    """What a log shows of its track and its car."""
+
     path: Path
-    readings: Columns  # every row
-    drive: Columns  # the longest unbroken one, a row for each step
-    possible_angles_deg: Sequence[Angles]
+    steps: int  # of its longest drive
+    misfit: float  # of that, on the named track; NaN if the range finders show nothing
+    knows_angles: bool
+    reread: Callable[[], Callable[[Track], float]]  # gives its misfit on any track
+    furthest_m: float
+    crosses_line: bool
+    top_speed_mps: float
+    wheel_radius_m: float | None
+    high_rpm: float
 
+    @classmethod
+    def of(
+        cls,
+        path: Path,
+        readings: Columns,
+        steps: int,
+        misfit: float,
+        knows_angles: bool,
+        reread: Callable[[], Callable[[Track], float]],
+    ) -> Evidence:
+        def high(name: str, share: float) -> float:
+            return float(np.quantile(readings[name], share)) if len(readings.get(name, ())) >= MIN_STEPS else 0.0
 
-class Fit(NamedTuple):
-    misfit: float  # NaN if the range finders show nothing
-    angles_deg: Angles
-    wrong_length: bool
+        from_start_m = readings.get("distFromStart", np.zeros(0))
+        furthest_m = from_start_m.max(initial=0)
+        wraps = (np.diff(from_start_m) < LENGTH_TOLERANCE_M - furthest_m).any()
+        of_track = furthest_m, bool(wraps and furthest_m > 10 * LENGTH_TOLERANCE_M)
+        of_car = high("speedX", 0.99) / 3.6, _wheel_radius_m(readings), high("rpm", 0.9)
+        return cls(path, steps, misfit, knows_angles, reread, *of_track, *of_car)
 
-    @property
-    def doubt(self) -> float:
-        return math.inf if self.wrong_length else np.nan_to_num(self.misfit)
+    def doubt(self, track: Track, misfit: float) -> float:
+        """The misfit, or infinity if the track's length is wrong."""
+        spare_m = track.length_m - self.furthest_m
+        # Two drives in one file can look like a crossing of the line, so range finders that fit overrule it.
+        too_long = self.crosses_line and spare_m > LENGTH_TOLERANCE_M and not misfit <= FITS
+        return math.inf if too_long or spare_m < -LENGTH_TOLERANCE_M else float(np.nan_to_num(misfit))
 
 
 class Car(NamedTuple):
@@ -65,38 +91,38 @@ class Objection(NamedTuple):
     wrong: int  # how many logs
 
 
-def require_fit(logs: Sequence[Evidence], race: Race, car: str) -> list[Angles | None]:
-    """Refuse logs that contradict the race's track or the car. Return the angles that fit each log, if any do."""
-    fits = [_fit(log, race.track) for log in logs]
-    if objections := [each for each in (_to_track(logs, fits, race), _to_car(logs, race, car)) if each]:
-        raise MisfitError(_explain(objections, len(logs)))
-    return [fit.angles_deg if fit.misfit <= DOUBTFUL else None for fit in fits]
+def require_fit(logs: Sequence[Evidence], race: Race, car: str) -> None:
+    """Refuse logs that contradict the race's track or the car."""
+    if objections := [each for each in (_to_track(logs, race), _to_car(logs, race, car)) if each]:
+        error = MisfitError(_explain(objections, len(logs)))
+        if all(len(each.likely) == 1 and 2 * each.wrong > len(logs) for each in objections):
+            error.settled = {each.option: each.likely[0] for each in objections}
+        raise error
 
 
-def _to_track(logs: Sequence[Evidence], fits: Sequence[Fit], race: Race) -> Objection | None:
+def _to_track(logs: Sequence[Evidence], race: Race) -> Objection | None:
     track = race.track
-    doubtful = [
-        (log, fit)
-        for log, fit in zip(logs, fits, strict=True)
-        if fit.wrong_length or (fit.misfit > FITS and _steps(log) >= MIN_STEPS)
-    ]
+    doubtful = [(log.doubt(track, log.misfit), log) for log in logs]
+    doubtful = [(doubt, log) for doubt, log in doubtful if doubt > (FITS if log.steps >= MIN_STEPS else 1)]
     if not doubtful:
         return None
-    log, fit = max(doubtful, key=lambda each: each[1].doubt)  # a search takes seconds, so the worst stands for all
-    doubts = {}
+    doubt, log = max(doubtful, key=lambda each: each[0])  # a search takes seconds, so the worst stands for all
+    misfit_on, doubts = log.reread(), {}
     for name in sorted(race.install.tracks):
         race.load(name)
-        doubts[name] = _fit(log, race.track).doubt
+        doubts[name] = log.doubt(race.track, 0) or log.doubt(race.track, misfit_on(race.track))
     race.load(track.name)
-    limit = min(DOUBTFUL, CLEARLY_LESS * fit.doubt, AS_GOOD * min(doubts.values()))
-    likely = sorted((name for name in doubts if doubts[name] <= limit), key=doubts.__getitem__)
+    limit = min(DOUBTFUL, CLEARLY_LESS * min(doubt, doubts[track.name]), AS_GOOD * min(doubts.values()))
+    likely = sorted(
+        (name for name in doubts.keys() - {track.name} if doubts[name] <= limit), key=lambda name: (doubts[name], name)
+    )
     why = f"its range finders do not fit {track.name}"
-    if fit.wrong_length:
-        why = f"its laps reach {log.readings['distFromStart'].max():,.0f} m, but {track.name} is {track.length_m:,.0f}"
-    if likely or fit.wrong_length:
-        wrong = sum(each.doubt > CLEARLY_LESS * min(fit.doubt, 1) for _, each in doubtful)
+    if doubt == math.inf:
+        why = f"its laps reach {log.furthest_m:,.0f} m, but {track.name} is {track.length_m:,.0f}"
+    if likely or doubt == math.inf:
+        wrong = sum(each > CLEARLY_LESS * min(doubt, 1) for each, _ in doubtful)
         return Objection("track", log.path, why, likely, wrong)
-    if fit.misfit > HOPELESS and _steps(log) >= 2 * MIN_STEPS and len(log.possible_angles_deg) == 1:
+    if doubt > HOPELESS and log.steps >= 2 * MIN_STEPS and log.knows_angles:
         raise DriveError(f"{log.path}: {why}, nor any installed track: check --angles, and its columns' units")
     return None
 
@@ -104,16 +130,15 @@ def _to_track(logs: Sequence[Evidence], fits: Sequence[Fit], race: Race) -> Obje
 def _to_car(logs: Sequence[Evidence], race: Race, name: str) -> Objection | None:
     """A set-up changes a car's gears, but not its wheels. Logs that fit no car at all have other units, and pass."""
     car = _measure(race, name)
-    if not (wrong := [log for log in logs if _contradiction(log.readings, car)]):
+    if not (wrong := [log for log in logs if _contradiction(log, car)]):
         return None
-    readings = wrong[0].readings
-    cars = [_measure(race, each) for each in sorted(race.install.cars)]
-    if not (likely := [each for each in cars if not _contradiction(readings, each)]):
+    log, cars = wrong[0], [_measure(race, each) for each in sorted(race.install.cars)]
+    if not (likely := [each for each in cars if not _contradiction(log, each)]):
         return None
-    likely = [each for each in likely if each.top_speed_mps > _top_speed_mps(readings)] or likely
-    radius_m = _wheel_radius_m(readings)
+    likely = [each for each in likely if each.top_speed_mps > log.top_speed_mps] or likely
+    radius_m = log.wheel_radius_m
     likely.sort(key=lambda each: abs(each.wheel_radius_m - radius_m) if radius_m else -each.top_speed_mps)
-    return Objection("car", wrong[0].path, _contradiction(readings, car), [each.name for each in likely], len(wrong))
+    return Objection("car", log.path, _contradiction(log, car), [each.name for each in likely], len(wrong))
 
 
 def _explain(objections: Sequence[Objection], logs: int) -> str:
@@ -130,23 +155,6 @@ def _explain(objections: Sequence[Objection], logs: int) -> str:
     return f"{first.path}: {'; and '.join(causes)}: {way_out}"
 
 
-def _steps(log: Evidence) -> int:
-    return max(map(len, log.drive.values()), default=0)
-
-
-def _fit(log: Evidence, track: Track) -> Fit:
-    from_start_m = log.readings.get("distFromStart", np.zeros(0))
-    furthest_m = from_start_m.max(initial=0)
-    if furthest_m > track.length_m + LENGTH_TOLERANCE_M:
-        return Fit(math.nan, log.possible_angles_deg[0], True)
-    drive = {name: values[:MAX_STEPS] for name, values in log.drive.items()}
-    least, angles_deg = min((misfit(drive, each, track, STEP_S), each) for each in log.possible_angles_deg)
-    # Two drives in one file can look like a crossing of the line, so range finders that fit overrule it.
-    crosses = furthest_m > 10 * LENGTH_TOLERANCE_M and (np.diff(from_start_m) < LENGTH_TOLERANCE_M - furthest_m).any()
-    too_short = crosses and furthest_m < track.length_m - LENGTH_TOLERANCE_M and not least <= FITS
-    return Fit(least, angles_deg, bool(too_short))
-
-
 def _measure(race: Race, name: str) -> Car:
     race.start(Setup(race.track.name, [Start(name, 0.0, 0.0, ROLLING_MPS)]))
     car, top_speeds_mps = race.cars[0], race.specs[0].top_speeds_mps
@@ -157,29 +165,20 @@ def _measure(race: Race, name: str) -> Car:
     return Car(name, top_speeds_mps[-1], radius_m, car.engine_radps * top_speeds_mps[car.gear - 1] / car.speed_mps)
 
 
-def _contradiction(readings: Columns, car: Car) -> str:
-    """Empty if the car could have given these readings."""
-    if (top_mps := _top_speed_mps(readings)) > GEARING_MARGIN * car.top_speed_mps:
-        return f"it reaches {3.6 * top_mps:.0f} km/h, but {car.name} only {3.6 * car.top_speed_mps:.0f}"
-    if (radius_m := _wheel_radius_m(readings)) and abs(radius_m / car.wheel_radius_m - 1) > RADIUS_TOLERANCE:
+def _contradiction(log: Evidence, car: Car) -> str:
+    """Empty if the car could have given that log."""
+    if log.top_speed_mps > GEARING_MARGIN * car.top_speed_mps:
+        return f"it reaches {3.6 * log.top_speed_mps:.0f} km/h, but {car.name} only {3.6 * car.top_speed_mps:.0f}"
+    if (radius_m := log.wheel_radius_m) and abs(radius_m / car.wheel_radius_m - 1) > RADIUS_TOLERANCE:
         return f"its front wheels have a radius of {radius_m:.3f} m, but {car.name}'s have {car.wheel_radius_m:.3f}"
-    revs = readings.get("rpm", ())  # in 0.1 rad/s, which is about a revolution a minute
-    if len(revs) >= MIN_STEPS and (high := np.quantile(revs, 0.9)) > REVS_MARGIN * 10 * car.red_line_radps:
-        return f"its rpm reaches {high:,.0f}, but {car.name}'s only {10 * car.red_line_radps:,.0f}"
+    if log.high_rpm > REVS_MARGIN * 10 * car.red_line_radps:  # SCR's is in 0.1 rad/s, about a revolution a minute
+        return f"its rpm reaches {log.high_rpm:,.0f}, but {car.name}'s only {10 * car.red_line_radps:,.0f}"
     return ""
-
-
-def _top_speed_mps(readings: Columns) -> float:
-    speeds_kmh = readings.get("speedX", np.zeros(0))
-    return float(np.quantile(speeds_kmh, 0.99)) / 3.6 if len(speeds_kmh) else 0.0
 
 
 def _wheel_radius_m(readings: Columns) -> float | None:
     """The front wheels mostly roll freely. Where they slip, as on dirt, the rows disagree and show nothing."""
-    if not {"speedX", "wheelSpinVel0", "wheelSpinVel1"} <= readings.keys():
+    if len(radii_m := front_wheel_radii_m(readings)) < 4 * MIN_STEPS or readings["speedX"].max() < 3.6 * ROLLING_MPS:
         return None
-    speeds_mps, spins_radps = readings["speedX"] / 3.6, (readings["wheelSpinVel0"] + readings["wheelSpinVel1"]) / 2
-    if (rolling := (speeds_mps > ROLLING_MPS) & (spins_radps > 0)).sum() < 4 * MIN_STEPS:
-        return None
-    low_m, radius_m, high_m = np.quantile(speeds_mps[rolling] / spins_radps[rolling], [0.25, 0.5, 0.75])
+    low_m, radius_m, high_m = np.quantile(radii_m, [0.25, 0.5, 0.75])
     return float(radius_m) if high_m - low_m < RADIUS_TOLERANCE * radius_m else None

@@ -3,14 +3,14 @@
 import itertools
 import math
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import dataclass
 
 import numpy as np
 
-from recorder.episode import Episode
 from recorder.importing.log import MIN_STEPS, Log, Notes, Place, assemble, pieces
+from recorder.importing.repeats import SampledEpisode, to_marks
 from torcs_sim.env import MAX_STEPS
-from torcs_sim.locating import Poses, locate
+from torcs_sim.locating import Poses
 from torcs_sim.race import STEP_S
 from torcs_sim.track import Track
 
@@ -22,12 +22,17 @@ STANDING_MPS = 3.0
 Stretch = tuple[np.ndarray, bool]  # its rows within the drive, and whether it is whole
 
 
+@dataclass(frozen=True)
+class PlacedEpisode(SampledEpisode):
+    poses: np.ndarray | None = None  # a row of `Poses` for each step
+    lines: tuple[int, int] = 0, 0  # the first and the last in its log
+
+
 def to_episodes(
-    log: Log, rows: np.ndarray, place: Place, track: Track | None, by_lap: bool, notes: Notes
-) -> list[Episode]:
+    log: Log, rows: np.ndarray, poses: Poses | None, place: Place, track: Track | None, by_lap: bool, notes: Notes
+) -> list[PlacedEpisode]:
     """`rows` are those of the log's that are a step apart."""
-    readings = {name: values[rows] for name, values in log.readings.items()}
-    poses = track and locate(readings, log.angles_deg, track, STEP_S)
+    readings = {name: log.readings[name][rows] for name in ("distFromStart", "curLapTime") if name in log.readings}
     if not by_lap:
         stretches = [(piece, len(piece) > place.steps) for piece in pieces(np.arange(len(rows)), place.steps)]
     elif "distFromStart" in readings:
@@ -43,10 +48,15 @@ def to_episodes(
     episodes = []
     for stretch, whole in stretches:
         for piece in pieces(stretch, MAX_STEPS):
-            episode = assemble(log, rows[piece], (), place)
-            outcome = "finished" if whole and len(piece) == len(stretch) else "stopped"
-            telemetry = _telemetry(poses, piece, track) if track and poses else episode.telemetry
-            episodes.append(replace(episode, outcome=outcome, telemetry=telemetry))
+            episode, (first, last) = assemble(log, rows[piece], (), place), rows[piece[[0, -1]]]
+            fields = vars(episode) | {
+                "outcome": "finished" if whole and len(piece) == len(stretch) else "stopped",
+                "marks": to_marks(np.array([each[first : last + 1] for each in log.readings.values()], np.float32).T),
+                "lines": (int(log.lines[first]), int(log.lines[last])),
+            }
+            if track and poses:
+                fields |= {"telemetry": _telemetry(poses, piece, track), "poses": np.transpose(poses)[piece]}
+            episodes.append(PlacedEpisode(**fields))
     return episodes
 
 

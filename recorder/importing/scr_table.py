@@ -1,125 +1,182 @@
-"""From the text of an SCR client's log to numbers under SCR's names."""
+"""From the cells of an SCR client's log to numbers under SCR's names."""
 
-import itertools
 import math
 import re
-from array import array
-from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from recorder.config import ImportConfig
 from recorder.importing.log import Notes
-from recorder.importing.scr_columns import ACTIONS, CLOCKS, assign_columns, match_heading
-from recorder.importing.text import SAMPLE_LINES, Row, number, read_rows
+from recorder.importing.scr_columns import ACTIONS, CLOCKS, Assignment, assign_columns, match_heading, told_scales
+from recorder.importing.scr_sheets import Block, Sheet, read_plain, read_sheet
+from recorder.importing.text import number
 from torcs_sim.errors import DriveError
 from torcs_sim.scr.messages import SIZES
 
-SERVER_STEP_S = 0.02
+PART_ROWS = 50_000  # of a long log, in memory at once
+PLACE = "place"  # a column of our own: each row's place among the rows, counting those that were left out
 
 Columns = Mapping[str, np.ndarray]
 
 
-def read_columns(path: Path, config: ImportConfig, notes: Notes) -> tuple[np.ndarray, np.ndarray, Columns]:
-    """Each whole row's line and its place among the rows, and the numbers by our names."""
-    rows = read_rows(path)
-    opening = list(itertools.islice(rows, SAMPLE_LINES))
-    header = _find_header(opening)
-    body = [row for row in opening if row.line > header.line]
-    if not body:
+@dataclass(frozen=True)
+class Table:
+    """The whole rows of a log, or of a part of one, in the log's own units."""
+
+    path: Path
+    lines: np.ndarray
+    columns: Columns
+    scales: Mapping[str, float]  # to SCR's units, where a heading or --unit states them
+    angles_deg: tuple[float, ...]  # where the headings or --angles state them
+    is_last: bool = True
+
+    def following(self, earlier: Table, first_line: int) -> Table:
+        """With the rows of an earlier part before it, from that line on."""
+        kept = earlier.lines >= first_line
+        columns = {name: np.r_[earlier.columns[name][kept], values] for name, values in self.columns.items()}
+        return replace(self, lines=np.r_[earlier.lines[kept], self.lines], columns=columns)
+
+
+def series_of(name: str) -> str:
+    return name.rstrip("0123456789")
+
+
+def read_parts(path: Path, config: ImportConfig, notes: Notes) -> Iterator[Table]:
+    sheet = read_sheet(path, notes)
+    if not sheet.sample:
         raise DriveError(f"{path} has no rows of numbers: name a log that has")
-    width = max(len(header.cells), Counter(len(row.cells) for row in body).most_common(1)[0][0])
-    found = _understand(path, header, body[0].line, width, config, notes)
+    headings = sheet.header.cells
+    width = max(len(headings), Counter(len(row.cells) for row in sheet.sample).most_common(1)[0][0])
+    found, _, angles_deg = _understand(path, sheet, width, config, notes)
+    matches = {name: match_heading(headings[index]) for name, index in found.items() if index < len(headings)}
+    scales = {name: match.scale for name, match in matches.items() if match and match.scale} | told_scales(config.unit)
+    names = [each for name in found for each in _spread(name)]
 
-    sizes = {name: SIZES.get(name, 1) for name in found}  # more than 1 if one cell holds them all
-    names = [f"{name}{place}" if size > 1 else name for name, size in sizes.items() for place in range(size)]
-    numbers, kept = array("d"), []
-    data = (row for row in itertools.chain(body, rows) if row.cells != header.cells)  # clients that append repeat it
-    for place, row in enumerate(data):
-        if not max(found.values()) < len(row.cells) <= width:
-            notes.left_out(path, [row.line], f"the row has {len(row.cells)} cells, not {width}")
+    def table(blocks: list[np.ndarray], is_last: bool) -> Table:
+        lines, *values = np.ascontiguousarray(np.vstack([np.empty((0, 2 + len(names))), *blocks]).T)
+        columns = dict(zip([PLACE, *names], values, strict=True))
+        return Table(path, lines.astype(int), columns, scales, config.angles or angles_deg, is_last)
+
+    blocks, places = list[np.ndarray](), 0
+    for block in sheet.blocks:
+        if sum(map(len, blocks)) >= PART_ROWS:
+            yield table(blocks, is_last=False)
+            blocks = []
+        plain = read_plain(block, sheet.separator, width, list(found.values())) if len(names) == len(found) else None
+        lines, numbers = plain or _read_closely(path, block, found, width, notes)
+        blocks.append(np.column_stack([lines, places + np.arange(len(lines)), numbers])[np.isfinite(numbers).all(1)])
+        places += len(lines)
+    yield table(blocks, is_last=True)
+
+
+def _spread(name: str) -> list[str]:
+    """The plain name of a sensor with many numbers stands for a cell that holds them all."""
+    return [f"{name}{place}" for place in range(SIZES[name])] if SIZES.get(name, 1) > 1 else [name]
+
+
+def _read_closely(
+    path: Path, block: Block, found: Mapping[str, int], width: int, notes: Notes
+) -> tuple[np.ndarray, np.ndarray]:
+    """Row by row. One that is not whole is named, and holds NaN."""
+    sizes = [(index, SIZES.get(name, 1)) for name, index in found.items()]
+    names, needed = [each for name in found for each in _spread(name)], 1 + max(found.values())
+    lines, numbers, faults = [], [], defaultdict(list)
+    for line, cells, written in block.rows:
+        lines.append(line)
+        if written < needed or len(cells) > width:
+            faults[f"the row has {len(cells)} cells, not {width}"].append(line)
+            numbers.append([math.nan] * len(names))
             continue
-        cells = [part for name, index in found.items() for part in _parts(row.cells[index], sizes[name])]
-        if math.isnan(sum(values := list(map(number, cells)))):
-            name, cell = next((name, cell) for name, cell in zip(names, cells, strict=True) if math.isnan(number(cell)))
-            notes.left_out(path, [row.line], f"its {name} is {cell[:20]!r}, which is no number")
-            continue
-        numbers.extend(values)
-        kept.append((row.line, place))
-    lines, places = np.array(kept, int).reshape(-1, 2).T
-    columns = dict(zip(names, np.array(numbers).reshape(-1, len(names)).T, strict=True))
-    for name, index in found.items():
-        if index < len(header.cells) and (match := match_heading(header.cells[index])) and match.scale != 1:
-            columns[name] *= match.scale
-            notes.converted(f"{header.cells[index]} was multiplied by {match.scale:.4g}, to SCR's unit")
-    return lines, places, columns
+        cells += [""] * (needed - len(cells))
+        parts = [
+            part for index, size in sizes for part in ((cells[index],) if size == 1 else _parts(cells[index], size))
+        ]
+        try:
+            values = list(map(float, parts))
+        except ValueError, TypeError, OverflowError:
+            values = list(map(_number, parts))
+        numbers.append(values)
+        if not math.isfinite(sum(values)):
+            worst = int(np.isfinite(values).argmin())
+            faults[f"its {names[worst]} is {_no_number(parts[worst])}"].append(line)
+    for why, its_lines in faults.items():
+        notes.left_out(path, its_lines, why)
+    return np.array(lines), np.array(numbers).reshape(-1, len(names))
 
 
-def _find_header(opening: Sequence[Row]) -> Row:
-    """The row with the most known headings; or else the last above the numbers, if there is one."""
-    header = max(opening, key=lambda row: sum(map(bool, map(match_heading, row.cells))), default=Row(0, []))
-    if not _is_numbers(header) and any(map(match_heading, header.cells)):
-        return header
-    return [Row(0, []), *itertools.takewhile(lambda row: not _is_numbers(row), opening)][-1]
+def _parts(cell: Any, size: int) -> Sequence[Any]:
+    if isinstance(cell, str):
+        parts = re.sub(r"[,;|()\[\]]|array", " ", cell).split()
+    else:
+        parts = cell if isinstance(cell, list) else []
+    return parts if len(parts) == size else [f"a list of {len(parts)}" if parts[1:] else ""] * size
 
 
-def _understand(
-    path: Path, header: Row, first_line: int, width: int, config: ImportConfig, notes: Notes
-) -> dict[str, int]:
+def _number(cell: Any) -> float:
+    return number(str(cell).strip("[]()"))
+
+
+def _no_number(cell: Any) -> str:
+    return "blank" if cell in ("", None) else f"{str(cell)[:20]!r}, which is no number"
+
+
+def _understand(path: Path, sheet: Sheet, width: int, config: ImportConfig, notes: Notes) -> Assignment:
     """The column of each sensor and action, once nothing about the header is in doubt."""
+    headings, where = sheet.header.cells, f"{path}, line {max(1, sheet.header.line)}"
+    texts = _texts(sheet, width)
     try:
-        found, unknown = assign_columns(header.cells, width, config.column)
+        found, unknown, angles_deg = assign_columns(headings, width, config.column, texts)
     except DriveError as error:
-        raise DriveError(f"{path}, line {header.line}: {error}") from None
-    only_sensors = found and found.keys().isdisjoint(ACTIONS)
-    if not only_sensors and (lacking := [name for name in ACTIONS[:2] if name not in found]):
-        way_out = f"--column {lacking[0]}={'NAME' if header.cells else 'NUMBER, for each column'}"
+        raise DriveError(f"{where}: {error}") from None
+    # Of the other clocks, one is enough, and none is needed beside the game's.
+    spare = [name for name in CLOCKS if name in found][0 if "curLapTime" in found or config.row_s else 1 :]
+    found = {name: index for name, index in found.items() if name not in spare}
+    if not found and not headings:
+        raise DriveError(f"{path} has no headings: name its columns by position: --column steer=3 --column track=7-25")
+    if found.keys() & ACTIONS and (lacking := [name for name in ACTIONS[:2] if name not in found]):
+        way_out = f"--column {lacking[0]}={'NAME' if headings else 'NUMBER'}"
+        raise DriveError(f"{where}: no column is called {lacking[0]}: name it with {way_out}")
+    if not found.keys() - {*ACTIONS, *CLOCKS}:
+        raise DriveError(f"{where}: no column is one of SCR's sensors: name them with --column")
+    if width > len(headings) + 1 > 1 and max(found.values()) < width - 1:
         raise DriveError(
-            f"{path}, line {max(1, header.line)}: no column is called {lacking[0]}: name it with {way_out}"
-        )
-    if not set(found) - set(ACTIONS):
-        raise DriveError(f"{path}, line {header.line}: no column is one of SCR's sensors: name them with --column")
-    if width > len(header.cells) + 1 and header.cells:
-        raise DriveError(
-            f"{path}, line {first_line}: {width} cells stand under {len(header.cells)} headings: "
+            f"{path}, line {sheet.sample[0].line}: {width} cells stand under {len(headings)} headings: "
             "if its numbers have decimal commas, save it with semicolons between them"
         )
-    matches = dict(enumerate(map(match_heading, header.cells)))
-    spare = {
-        match.name: header.cells[index]
-        for index, match in matches.items()
-        if match and index not in (*unknown, *found.values())
-    }
-    if (clock := next(filter(None, map(spare.get, CLOCKS)), None)) and "curLapTime" not in found and not config.row_s:
-        raise DriveError(
-            f"{path}, line {header.line}: {clock!r} may not be the game's time in seconds: "
-            f"if it is, add --column 'curLapTime={clock}'; otherwise give --row-s ({SERVER_STEP_S} for a row a step)"
-        )
-    if spare:
-        notes.converted(f"Not used: {', '.join(spare.values())}")
-    for index in unknown:
-        heading = repr(header.cells[index]) if index < len(header.cells) else f"number {index + 1}"
-        notes.left_out(path, [header.line], f"the column {heading} is unknown (--column can name it)")
-    notes.converted(f"Columns: {_describe(found, header.cells)}")
-    return found
+    for name in (name for name, index in found.items() if index in texts):
+        line, cell = texts[found[name]]
+        raise DriveError(f"{path}, line {line}: its {name} is {_no_number(cell)}, as in most rows: fill in the column")
+    for index in sorted({*unknown, *texts} - set(found.values())):
+        heading = repr(headings[index]) if index < len(headings) else f"number {index + 1}"
+        why = "holds no numbers" if index in texts else "is unknown (--column can name it)"
+        notes.omissions.append(f"{where}: the column {heading} {why}")
+    notes.converted(f"Columns: {_describe(found, headings)}")
+    return Assignment(found, unknown, angles_deg)
 
 
-def _is_numbers(row: Row) -> bool:
-    return sum(not math.isnan(number(cell)) for cell in row.cells) > len(row.cells) / 2
+def _texts(sheet: Sheet, width: int) -> dict[int, tuple[int, Any]]:
+    """The columns in which most cells are blank or words, each with the line and the content of one such cell."""
+    rows, texts = sheet.sample[:: max(1, len(sheet.sample) // 5)], {}
+    for index in range(width):
+        cells = [(row.line, row.cells[index] if index < len(row.cells) else "") for row in rows]
+        words = [(line, cell) for line, cell in cells if math.isnan(_number(cell)) and not _is_list(cell)]
+        if len(words) > len(rows) / 2:
+            texts[index] = words[0]
+    return texts
 
 
-def _parts(cell: str, size: int) -> list[str]:
-    if size == 1:
-        return [cell]
-    parts = re.split(r"[,;|\s]+", cell.strip("[]() "))
-    return parts if len(parts) == size else [cell] * size
+def _is_list(cell: Any) -> bool:
+    return len(re.findall(r"\d[,;|\s]+-?\d", str(cell))) > 1
 
 
 def _describe(found: Mapping[str, int], headings: Sequence[str]) -> str:
     """The first of each series."""
-    firsts = {name.rstrip("0123456789"): index for name, index in sorted(found.items(), key=lambda each: -each[1])}
+    firsts = {series_of(name): index for name, index in sorted(found.items(), key=lambda each: -each[1])}
     theirs = {
         name: headings[index] if index < len(headings) else f"column {index + 1}" for name, index in firsts.items()
     }

@@ -5,7 +5,7 @@ import itertools
 import math
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -21,26 +21,37 @@ _GROUPED = re.compile(r"[-+]?\d{1,3}(?:[ '\u00a0\u202f]\d{3})+(?:[.,]\d*)?")
 class Row(NamedTuple):
     line: int
     cells: list[str]  # stripped, and without the empty ones at the end
+    width: int = 0  # with those
+
+
+def read_lines(path: Path) -> Iterator[str]:
+    if path.stat().st_size > MAX_BYTES:
+        raise DriveError(f"{path} is over {MAX_BYTES >> 30} GB: split it into several files")
+    with path.open(encoding="utf-8-sig", errors="replace") as file:
+        if "\0" in (first := file.readline())[:80]:
+            raise DriveError(f"{path} is not UTF-8 text: save it as CSV in UTF-8")
+        yield first
+        yield from file
 
 
 def read_rows(path: Path) -> Iterator[Row]:
     """The rows that are not empty."""
-    if path.stat().st_size > MAX_BYTES:
-        raise DriveError(f"{path} is over {MAX_BYTES >> 30} GB: split it into several files")
-    with path.open(encoding="utf-8-sig", errors="replace", newline="") as file:
-        sample = list(itertools.islice(file, SAMPLE_LINES))
-        if any("\0" in line for line in sample[:2]):
-            raise DriveError(f"{path} is not UTF-8 text: save it as CSV in UTF-8")
-        reader = csv.reader(itertools.chain(sample, file), delimiter=_separator(sample), skipinitialspace=True)
-        try:
-            for cells in reader:
-                cells = [cell.strip() for cell in cells]
-                while cells and not cells[-1]:
-                    cells.pop()
-                if cells:
-                    yield Row(reader.line_num, cells)
-        except csv.Error as error:
-            raise DriveError(f"{path}, line {reader.line_num}: {error}: mend or remove that line") from None
+    lines = read_lines(path)
+    sample = list(itertools.islice(lines, SAMPLE_LINES))
+    return split(path, itertools.chain(sample, lines), find_separator(sample))
+
+
+def split(path: Path, lines: Iterable[str], separator: str, first_line: int = 1) -> Iterator[Row]:
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    try:
+        for cells in reader:
+            width, cells = len(cells), list(map(str.strip, cells))
+            while cells and not cells[-1]:
+                cells.pop()
+            if cells:
+                yield Row(first_line - 1 + reader.line_num, cells, width)
+    except csv.Error as error:
+        raise DriveError(f"{path}, line {first_line - 1 + reader.line_num}: {error}: mend or remove it") from None
 
 
 def number(cell: str) -> float:
@@ -48,6 +59,8 @@ def number(cell: str) -> float:
     try:
         value = float(cell)
     except ValueError:
+        if cell.lower() in ("true", "false"):  # a key that stands for a pedal
+            return float(cell.lower() == "true")
         plain = re.sub(r"[^-+\d.,]", "", cell) if _GROUPED.fullmatch(cell) else cell.replace("−", "-")
         if "." in plain and "," in plain:  # the earlier one groups thousands
             plain = plain.replace(min(".,", key=plain.index), "")
@@ -58,9 +71,9 @@ def number(cell: str) -> float:
     return value if math.isfinite(value) else math.nan
 
 
-def _separator(lines: list[str]) -> str:
+def find_separator(lines: list[str]) -> str:
     """The first that most lines have several of."""
-    filled = [line for line in lines if line.strip()]
+    filled = [line[: csv.field_size_limit() // SAMPLE_LINES] for line in lines if line.strip()]
     for separator in SEPARATORS:
         widths = Counter(len(cells) > 2 for cells in csv.reader(filled, delimiter=separator, skipinitialspace=True))
         if widths[True] >= max(1, widths[False]):

@@ -30,7 +30,7 @@ def recognises(path: Path) -> bool:
 
 def read(path: Path, config: ImportConfig, notes: Notes) -> list[Maker]:
     named, numbers, places, headings, place = [], [], [], None, -1
-    for line, cells in read_rows(path):
+    for line, cells, _ in read_rows(path):
         folded = [cell.lower().replace("centre", "center").removesuffix("angle").strip("_ ") for cell in cells]
         images = [index for index, cell in enumerate(cells) if _IMAGE.search(cell)]
         if set(HEADINGS) <= set(folded):

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from tests.scr_logs import drive, noisy, rows_of, without
-from torcs_sim.locating import locate, misfit
+from torcs_sim.locating import estimate, locate
 from torcs_sim.scr.messages import SNAKEOIL_ANGLES_DEG
 
 
@@ -69,6 +69,6 @@ def test_readings_that_cannot_place_the_car_give_none():
 def test_another_track_does_not_fit():
     (track, readings), (other, _) = steps_of(), steps_of("aalborg")
     readings = without(readings, "dist")
-    assert misfit(readings, SNAKEOIL_ANGLES_DEG, track, 0.1) < 0.2
-    assert misfit(readings, SNAKEOIL_ANGLES_DEG, other, 0.1) > 0.6
+    assert estimate(readings, SNAKEOIL_ANGLES_DEG, track, 0.1).misfit < 0.2
+    assert estimate(readings, SNAKEOIL_ANGLES_DEG, other, 0.1).misfit > 0.6
     assert locate(readings, SNAKEOIL_ANGLES_DEG, other, 0.1) is None
