@@ -23,6 +23,7 @@ DRIFT = 0.08  # of the distance between two looks, as a standard deviation
 SURE_M, MIN_BELIEF = 30.0, 0.45  # under half, since the two halves of an oval look alike
 LINE_ODDS = 3.0  # drives tend to begin near the start line, which settles a tie
 MAX_MISSES = 0.6
+STRETCH_M, STRETCH_LOOKS = 15.0, 80
 MIN_LOOKS = 20  # a ray that meets an edge less often cannot show that it is wholly wrong
 
 Readings = Mapping[str, np.ndarray]
@@ -35,6 +36,10 @@ class Poses(NamedTuple):
     offset_m: np.ndarray  # left of the middle
     angle_rad: np.ndarray  # heading, left of the track's direction
     speed_mps: np.ndarray
+
+    def yaws_rad(self, track: Track) -> np.ndarray:
+        """Headings in the world, continuous."""
+        return np.unwrap(np.angle(track.points(self.along_m + 0.1) - track.points(self.along_m - 0.1)) + self.angle_rad)
 
 
 class Estimate(NamedTuple):
@@ -94,6 +99,33 @@ def estimate(readings: Readings, angles_deg: Sequence[float], track: Track, dt_s
     misfit, worst_ray = _misfits(ends, counts, tolerances_m, along_m[looks], track)
     is_sure = known or (belief >= MIN_BELIEF and misfit <= MAX_MISSES)
     return Estimate(Poses(along_m, offset_m, angle_rad, speed_mps), is_sure, misfit, worst_ray)
+
+
+def stretched(poses: Poses, readings: Readings, angles_deg: Sequence[float], track: Track) -> Poses:
+    """With each end of the drive moved to where the rays fit best, for measuring its length.
+
+    A belief leans on the car's speed, so over a short drive it keeps most of a clock's error.
+    """
+    from scipy.ndimage import map_coordinates  # slow to import, and seldom needed
+
+    looks = np.unique(np.linspace(0, len(poses.along_m) - 1, STRETCH_LOOKS).astype(int))
+    ends = (_rays(readings, angles_deg) * np.exp(1j * poses.angle_rad)[:, None] + 1j * poses.offset_m[:, None])[looks]
+    look, ray = np.nonzero((ends.real > -BEHIND_M) & (ends.real < AHEAD_M))
+    points, edges_m = ends[look, ray, None], np.nan_to_num(_edges_m(track), posinf=1e4)
+    shifts_m = np.arange(-STRETCH_M, STRETCH_M + 0.25, 0.5)
+    cells = (poses.along_m[looks[look], None] + shifts_m) / track.length_m * edges_m.shape[-1]
+    at = np.broadcast_arrays(points.real + BEHIND_M, cells)
+    gaps_m = [abs(map_coordinates(edge_m, at, order=1, mode="grid-wrap") - points.imag) for edge_m in edges_m]
+    misses = np.zeros((len(looks), len(shifts_m)))
+    np.add.at(misses, look, np.min(gaps_m, 0).clip(max=MISS_M))
+
+    gone = (poses.along_m - poses.along_m[0]) / max(np.ptp(poses.along_m), 1)
+    first_m, last_m = (each.ravel() for each in np.meshgrid(shifts_m, shifts_m))
+    totals = 0.004 * (abs(first_m) + abs(last_m))  # where the rays cannot tell, it stays
+    for share, its_misses in zip(gone[looks], misses, strict=True):
+        totals += np.interp(first_m + share * (last_m - first_m), shifts_m, its_misses)
+    best = totals.argmin()
+    return poses._replace(along_m=poses.along_m + first_m[best] + gone * (last_m[best] - first_m[best]))
 
 
 def _follow_steps(

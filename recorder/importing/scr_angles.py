@@ -8,7 +8,9 @@ from recorder.importing.scr_table import Columns, Table
 from recorder.importing.scr_units import MIN_ROWS
 from torcs_sim import sensors
 from torcs_sim.errors import DriveError
+from torcs_sim.locating import Poses
 from torcs_sim.scr.messages import DEFAULT_ANGLES_DEG, SNAKEOIL_ANGLES_DEG
+from torcs_sim.track import Track
 
 Angles = tuple[float, ...]
 
@@ -16,7 +18,7 @@ RAYS = len(sensors.ANGLES_DEG)
 USUAL_ANGLES_DEG: list[Angles] = [sensors.ANGLES_DEG, DEFAULT_ANGLES_DEG, SNAKEOIL_ANGLES_DEG]
 TOLERANCE = 0.03  # of a distance
 STRAIGHT_RAD = 0.002  # how far the two edges may seem from parallel
-MAX_ROWS = 1000
+MAX_ROWS, LOOKS = 1000, 100
 
 
 def present_rays(columns: Columns) -> list[int]:
@@ -75,6 +77,28 @@ def measured_angles_deg(columns: Columns, width_m: float, usual: Sequence[float]
                 degrees = np.degrees(angle_rad)
                 fan_deg[-1], is_unusual = 90 if degrees > 87 else round(degrees, 1 if degrees < 10 else None), True
     return (*(-float(each) for each in fan_deg), 0.0, *map(float, reversed(fan_deg))) if is_unusual else None
+
+
+def aimed_angles_deg(readings: Columns, poses: Poses, track: Track, angles_deg: Angles) -> Angles:
+    """With each ray that clearly pointed elsewhere turned to where the track, seen from those poses, gives its ranges."""
+    fan_deg = np.unique(np.r_[-90:90.1:0.5, angles_deg])
+    finders, on_road = (
+        sensors.RangeFinders(track, fan_deg.tolist()),
+        np.flatnonzero(abs(poses.offset_m) < track.width_m / 2),
+    )
+    if len(rows := on_road[:: 1 + len(on_road) // LOOKS]) < MIN_ROWS:
+        return angles_deg
+    points, yaws_rad = track.points(poses.along_m, poses.offset_m), poses.yaws_rad(track)
+    expected_m = np.array(
+        [finders.measure(points[row], yaws_rad[row], poses.along_m[row] % track.length_m) for row in rows]
+    )
+    aimed_deg = list(angles_deg)
+    for index in present_rays(readings):
+        ratios = readings[f"track{index}"][rows, None].clip(0.01) / expected_m.clip(0.01)
+        errors = abs(np.log(ratios)).clip(max=0.3).mean(0)
+        if errors[fan_deg.searchsorted(angles_deg[index])] > max(TOLERANCE / 2, 2 * errors.min()):
+            aimed_deg[index] = float(fan_deg[errors.argmin()])
+    return tuple(aimed_deg)
 
 
 def _some_rows(columns: Columns) -> slice:

@@ -94,7 +94,7 @@ def agree(first: float, second: float, tolerance: float = TOLERANCE) -> bool:
 
 
 def divide(tick_m: float, units_kmh: Sequence[float], columns: Columns) -> list[Pace]:
-    """The ways in which a log without a clock can have gone that far. A wrong unit scales accelerations by its square."""
+    """The ways for a log without a clock to have gone so far. A wrong unit scales accelerations by its square."""
     paces = [Pace(unit, 3.6 * tick_m / unit) for unit in units_kmh]
     if len(paces) > 1:
         change = np.quantile(abs(windows(columns["speedX"])), 0.98) / WINDOW_ROWS
@@ -102,5 +102,5 @@ def divide(tick_m: float, units_kmh: Sequence[float], columns: Columns) -> list[
         paces = [pace for pace in paces if 0.9 * SERVER_STEP_S <= pace.tick_s <= MAX_ROW_S]
     usual = [pace for pace in paces if 0.97 * SERVER_STEP_S <= pace.tick_s <= 1.03 * LONGEST_SERVER_STEP_S]
     if usual and usual[0].unit_kmh != SPEED_UNITS["mph"]:  # which could as well be km/h at 30 rows a second
-        return [usual[0]._replace(tick_s=max(usual[0].tick_s, SERVER_STEP_S))]
+        return [usual[0]._replace(tick_s=SERVER_STEP_S) if usual[0].tick_s < 1.005 * SERVER_STEP_S else usual[0]]
     return [pace for pace in paces if pace.unit_kmh != SPEED_UNITS["mph"] or pace in usual or len(units_kmh) == 1]

@@ -89,6 +89,7 @@ class LogReader:
     ) -> None:
         self.path, self._config, self._place, self._track, self._notes = path, config, place, track, notes
         self.makers: list[Maker] = []
+        self._longest = 0, math.nan  # the steps and the misfit of the longest drive that has one
         parts = read_parts(path, config, notes)
         self.verdict = Inquiry(first := next(parts), track, config.row_s).verdict()
         _tell(first, self.verdict, notes)
@@ -105,11 +106,11 @@ class LogReader:
             self.makers += [spool.keep([episode]) for episode in episodes]
 
     def _episodes(self, log: Log) -> Iterator[PlacedEpisode]:
-        self._longest = 0, math.nan  # the steps and the misfit of the longest drive
         for rows in drives(log, self._place.steps, self._notes):
             readings = {name: values[rows] for name, values in log.readings.items()}
             placed = estimate(readings, log.angles_deg, self._track, STEP_S) if self._track else Estimate()
-            self._longest = max(self._longest, (len(rows), placed.misfit))
+            if placed.misfit >= 0:
+                self._longest = max(self._longest, (len(rows), placed.misfit))
             lines = range(log.lines[rows[0]], log.lines[rows[-1]] + 1)
             if self.verdict.misfit <= FITS and placed.misfit > DOUBTFUL and len(rows) >= MIN_STEPS:
                 self._notes.left_out(self.path, lines, "its range finders do not fit this track, as the rest's do")

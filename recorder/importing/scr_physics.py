@@ -10,13 +10,20 @@ import numpy as np
 from recorder.importing import scr_clock as clocks
 from recorder.importing import scr_units as units
 from recorder.importing.log import Log, Notes, drives
-from recorder.importing.scr_angles import Angles, measured_angles_deg, present_rays, stated_angles_deg, usual_angles_deg
+from recorder.importing.scr_angles import (
+    Angles,
+    aimed_angles_deg,
+    measured_angles_deg,
+    present_rays,
+    stated_angles_deg,
+    usual_angles_deg,
+)
 from recorder.importing.scr_clock import SERVER_STEP_S, USUAL_ROW_S, Pace, agree
 from recorder.importing.scr_laps import STANDING_MPS
 from recorder.importing.scr_rows import Reading, to_log
-from recorder.importing.scr_table import Table
+from recorder.importing.scr_table import Columns, Table
 from recorder.importing.scr_units import DEGREE, Factors, combined, scaled
-from torcs_sim.locating import Estimate, estimate
+from torcs_sim.locating import Estimate, estimate, stretched
 from torcs_sim.race import STEP_S
 from torcs_sim.track import Track
 
@@ -25,10 +32,11 @@ RAY_FITS, RAY_MISSES = 0.5, 0.8
 BETTER = 0.8  # a less usual reading must have at most this share of a more usual one's misfit
 SAMPLE_STEPS, TIMING_STEPS = 300, 6000
 NUDGE, SETTLED = 0.06, 0.01  # a clock is tried this much too fast and too slow, and both must end this near
+SCALED_SPEED = "its speed never passes 1.5, so it is not in km/h: give its factor, as in --unit speed=300"
 
 
 class Trial(NamedTuple):
-    """The longest drive of a log, read in one way."""
+    """The drive that shows most of a log, read in one way."""
 
     reading: Reading
     log: Log
@@ -38,6 +46,10 @@ class Trial(NamedTuple):
     @property
     def misfit(self) -> float:
         return self.estimate.misfit
+
+    @property
+    def readings(self) -> Columns:
+        return {name: values[self.rows] for name, values in self.log.readings.items()}
 
     def beats(self, other: Trial) -> bool:
         return self.misfit < BETTER * other.misfit
@@ -69,6 +81,7 @@ class Inquiry:
         trial = self.search(SAMPLE_STEPS)
         if trial.misfit > FITS or (trial.estimate.likeliest and not trial.estimate.is_sure):  # look further
             trial = self.search(4 * SAMPLE_STEPS)
+        trial = self._aimed(trial)
         pace, doubt = self._timed(trial) if self._clock.tick_s is None else self._checked(trial)
         spins = [spin for unit, spin in self._wheels or () if unit == pace.unit_kmh]
         found = {"wheelSpinVel": 1 if self._wheels is None else next(iter(spins), 0), "steer": self._steer_sign(trial)}
@@ -91,12 +104,25 @@ class Inquiry:
 
     def _try(self, reading: Reading, steps: int) -> Trial:
         log = to_log(self._table, reading, "lap", self._track, Notes())
-        rows = max(drives(log, steps, Notes()), key=len, default=np.zeros(0, int))
-        if log.speeds_mps is not None and len(rows):
-            rows = rows[(log.speeds_mps[rows] > STANDING_MPS).argmax() :]
-        readings = {name: values[rows[:steps]] for name, values in log.readings.items()}
-        placed = estimate(readings, reading.angles_deg, self._track, STEP_S) if self._track else Estimate()
-        return Trial(reading, log, rows[:steps], placed)
+        telling = np.ones(len(log.lines), bool) if log.speeds_mps is None else log.speeds_mps > STANDING_MPS
+        telling &= abs(log.readings.get("trackPos", 0)) <= 1
+        rows = max(drives(log, steps, Notes()), key=lambda rows: telling[rows].sum(), default=np.zeros(0, int))
+        rows = rows[telling[rows].argmax() :] if len(rows) else rows
+        trial = Trial(reading, log, rows[:steps], Estimate())
+        if not self._track:
+            return trial
+        return trial._replace(estimate=estimate(trial.readings, reading.angles_deg, self._track, STEP_S))
+
+    def _aimed(self, trial: Trial) -> Trial:
+        """Once the car is placed, the track shows each ray's own angle."""
+        is_usual = trial.reading.angles_deg in self._usual_deg and trial.estimate.worst_ray < RAY_FITS / 2
+        if self._stated_deg or is_usual or not (self._track and (poses := trial.estimate.poses)):
+            return trial
+        angles_deg = aimed_angles_deg(trial.readings, poses, self._track, trial.reading.angles_deg)
+        if angles_deg == trial.reading.angles_deg:
+            return trial
+        aimed = self._try(replace(trial.reading, angles_deg=angles_deg), len(trial.rows))
+        return aimed if aimed.misfit <= min(FITS, trial.misfit) else trial
 
     def _paces(self) -> list[Pace]:
         """Those worth trying."""
@@ -104,7 +130,7 @@ class Inquiry:
         if tick_s is None:
             guesses_m = [Pace(unit, USUAL_ROW_S).tick_m for unit in units_kmh[:2]]
             if self._sideways_m and not any(agree(abs(self._sideways_m), each, 0.25) for each in guesses_m):
-                guesses_m += [abs(self._sideways_m)] * (abs(self._sideways_m) > guesses_m[0] / 2)
+                guesses_m += [abs(self._sideways_m)] if abs(self._sideways_m) > guesses_m[0] / 2 else []
             return [self._nominal(each) for each in ([self._driven_m] if self._driven_m else guesses_m)]
         if self._driven_m:
             paces = [Pace(unit, tick_s) for unit in self._units_kmh]
@@ -158,8 +184,7 @@ class Inquiry:
         """The car turns the way that it is steered."""
         if not (self._track and (poses := trial.estimate.poses) and trial.log.actions is not None):
             return 1.0
-        forward = self._track.points(poses.along_m + 1) - self._track.points(poses.along_m - 1)
-        turns_rad = np.diff(np.unwrap(np.angle(forward) + poses.angle_rad))
+        turns_rad = np.diff(poses.yaws_rad(self._track))
         asked = (trial.log.actions[trial.rows, 0] * poses.speed_mps)[:-1]
         return -1.0 if units.correlation(asked, turns_rad) < -0.5 else 1.0
 
@@ -173,34 +198,35 @@ class Inquiry:
                 f"if its clock is right, give --unit speed={3.6 * self._driven_m / pace.tick_s:.3g}"
             )
         if pace.unit_kmh == clocks.GYM_TORCS_KMH and not (self._driven_m or trial.misfit <= FITS):
-            return pace, "its speed never passes 1.5, so it is not in km/h: give its factor, as in --unit speed=300"
+            return pace, SCALED_SPEED
         return pace, ""
 
     def _timed(self, trial: Trial) -> tuple[Pace, str]:
-        """For a log without a clock. Where only the range finders show the distance, it must not depend on the guess."""
+        """For a log without a clock. If only the range finders show the distance, it must not depend on a guess."""
         guess = trial.reading.pace
         if not len(trial.rows):
             return guess, ""
         starts_m = [guess.tick_m] if self._driven_m else [guess.tick_m * (1 - NUDGE), guess.tick_m * (1 + NUDGE)]
-        ends_m = [self._refined(trial.reading, each, 1 if self._driven_m else 3) for each in starts_m]
+        ends_m = [self._refined(trial.reading, each, 1 if self._driven_m else 4) for each in starts_m]
         if not (all(ends_m) and agree(ends_m[0], ends_m[-1], SETTLED)):
             return guess, (
                 "it has no curLapTime, and its driving does not show how far apart its rows are: give --row-s "
                 f"({USUAL_ROW_S} for a row at each of the server's steps), or name a clock with --column curLapTime=NAME"
             )
         paces = clocks.divide(sum(ends_m) / len(ends_m), self._likely_units_kmh(), self._columns)
-        if len(paces) == 1 and paces[0].unit_kmh != clocks.GYM_TORCS_KMH:
+        if self._units_kmh == [clocks.GYM_TORCS_KMH]:
+            return guess, SCALED_SPEED
+        if len(paces) == 1:
             return paces[0], ""
-        return (
-            guess,
-            "it has no curLapTime, and its driving does not show the unit of its speeds: give --unit speed=km/h or m/s",
-        )
+        return guess, "it has no curLapTime, and nothing shows the unit of its speeds: give --unit speed=km/h or m/s"
 
     def _refined(self, reading: Reading, tick_m: float, rounds: int) -> float:
         """The path's length over the speeds' sum. 0 if the path is not known."""
         for _ in range(rounds):
-            _, log, rows, placed = self._try(replace(reading, pace=self._nominal(tick_m)), TIMING_STEPS)
+            _, log, rows, placed = trial = self._try(replace(reading, pace=self._nominal(tick_m)), TIMING_STEPS)
             if self._track and (poses := placed.poses):
+                if not self._driven_m:
+                    poses = stretched(poses, trial.readings, reading.angles_deg, self._track)
                 moved_m = abs(np.diff(self._track.points(poses.along_m, poses.offset_m)))
             elif self._driven_m:
                 moved_m = abs(np.diff(log.readings.get("distRaced", log.readings.get("distFromStart", []))[rows]))

@@ -110,7 +110,14 @@ def _separator(path: Path, opening: list[str]) -> str:
         for separator in text.SEPARATORS
     }
     best = max(names, key=names.__getitem__)
-    return best if names[best] >= MIN_NAMES and best != " " else text.find_separator(opening)
+    if names[best] >= MIN_NAMES and best != " ":
+        return best
+    usual = text.find_separator(opening)
+    return (
+        ","
+        if usual in ";|" and re.search(rf"(\.\d+,[^{usual}]*){{3}}", _BRACKETS.sub("", "".join(opening[-1:])))
+        else usual
+    )
 
 
 def _find_header(opening: Sequence[Row]) -> Row:

@@ -1,5 +1,6 @@
 """From the cells of an SCR client's log to numbers under SCR's names."""
 
+import itertools
 import math
 import re
 from collections import Counter, defaultdict
@@ -13,6 +14,7 @@ import numpy as np
 from recorder.config import ImportConfig
 from recorder.importing.log import Notes
 from recorder.importing.scr_columns import ACTIONS, CLOCKS, Assignment, assign_columns, match_heading, told_scales
+from recorder.importing.scr_guess import guess_columns
 from recorder.importing.scr_sheets import Block, Sheet, read_plain, read_sheet
 from recorder.importing.text import number
 from torcs_sim.errors import DriveError
@@ -52,7 +54,8 @@ def read_parts(path: Path, config: ImportConfig, notes: Notes) -> Iterator[Table
         raise DriveError(f"{path} has no rows of numbers: name a log that has")
     headings = sheet.header.cells
     width = max(len(headings), Counter(len(row.cells) for row in sheet.sample).most_common(1)[0][0])
-    found, _, angles_deg = _understand(path, sheet, width, config, notes)
+    told = config.column or ([] if headings else _guess(path, notes))
+    found, _, angles_deg = _understand(path, sheet, width, replace(config, column=tuple(told)), notes)
     matches = {name: match_heading(headings[index]) for name, index in found.items() if index < len(headings)}
     scales = {name: match.scale for name, match in matches.items() if match and match.scale} | told_scales(config.unit)
     names = [each for name in found for each in _spread(name)]
@@ -93,9 +96,7 @@ def _read_closely(
             numbers.append([math.nan] * len(names))
             continue
         cells += [""] * (needed - len(cells))
-        parts = [
-            part for index, size in sizes for part in ((cells[index],) if size == 1 else _parts(cells[index], size))
-        ]
+        parts = [part for index, size in sizes for part in _parts(cells[index], size)]
         try:
             values = list(map(float, parts))
         except ValueError, TypeError, OverflowError:
@@ -109,12 +110,17 @@ def _read_closely(
     return np.array(lines), np.array(numbers).reshape(-1, len(names))
 
 
-def _parts(cell: Any, size: int) -> Sequence[Any]:
+def _pieces(cell: Any) -> list[Any]:
     if isinstance(cell, str):
-        parts = re.sub(r"[,;|()\[\]]|array", " ", cell).split()
-    else:
-        parts = cell if isinstance(cell, list) else []
-    return parts if len(parts) == size else [f"a list of {len(parts)}" if parts[1:] else ""] * size
+        return re.sub(r"[,;|()\[\]]|array", " ", cell).split()
+    return cell if isinstance(cell, list) else [cell]
+
+
+def _parts(cell: Any, size: int) -> Sequence[Any]:
+    if size == 1:
+        return (cell,)
+    parts = _pieces(cell)
+    return parts if len(parts) == size else [f"a list of {len(parts)}" if parts else ""] * size
 
 
 def _number(cell: Any) -> float:
@@ -136,8 +142,6 @@ def _understand(path: Path, sheet: Sheet, width: int, config: ImportConfig, note
     # Of the other clocks, one is enough, and none is needed beside the game's.
     spare = [name for name in CLOCKS if name in found][0 if "curLapTime" in found or config.row_s else 1 :]
     found = {name: index for name, index in found.items() if name not in spare}
-    if not found and not headings:
-        raise DriveError(f"{path} has no headings: name its columns by position: --column steer=3 --column track=7-25")
     if found.keys() & ACTIONS and (lacking := [name for name in ACTIONS[:2] if name not in found]):
         way_out = f"--column {lacking[0]}={'NAME' if headings else 'NUMBER'}"
         raise DriveError(f"{where}: no column is called {lacking[0]}: name it with {way_out}")
@@ -157,6 +161,29 @@ def _understand(path: Path, sheet: Sheet, width: int, config: ImportConfig, note
         notes.omissions.append(f"{where}: the column {heading} {why}")
     notes.converted(f"Columns: {_describe(found, headings)}")
     return Assignment(found, unknown, angles_deg)
+
+
+def _guess(path: Path, notes: Notes) -> list[str]:
+    """--column's words for a log without headings, as its driving shows them."""
+    rows = [row.cells for block in itertools.islice(read_sheet(path, Notes()).blocks, 3) for row in block.rows]
+    sizes = [len(_pieces(cell)) if _is_list(cell) else 1 for cell in rows[0]]
+    origins = [index + 1 for index, size in enumerate(sizes) for _ in range(size)]
+    whole = (zip(cells, sizes, strict=True) for cells in rows if len(cells) == len(sizes))
+    numbers = [[_number(part) for cell, size in cells for part in _parts(cell, size)] for cells in whole]
+    words = []
+    for name, first in (found := guess_columns(np.array(numbers))).items():
+        span = dict.fromkeys(map(str, (origins[first], origins[first + SIZES.get(name, 1) - 1])))
+        words.append(f"{name}={'-'.join(span)}")
+    options = " ".join(f"--column {word}" for word in words or ("steer=3", "track=7-25"))
+    if not found:
+        raise DriveError(f"{path} has no headings: name its columns by position, as in {options}")
+    if lacking := [name for name in ACTIONS if name not in found]:
+        raise DriveError(
+            f"{path} has no headings, and its driving shows only {options}: "
+            f"give those, and the columns of {', '.join(lacking)} if it has them"
+        )
+    notes.converted(f"Without headings, the driving shows {options}")
+    return words
 
 
 def _texts(sheet: Sheet, width: int) -> dict[int, tuple[int, Any]]:

@@ -119,7 +119,7 @@ def sideways_m(columns: Columns, ticks: np.ndarray, width_m: float) -> float | N
     parts = np.array([crossed_m, turned, slid])
     crossed_m, turned, slid = parts[:, (abs(parts) <= np.quantile(abs(parts), 0.9, 1, keepdims=True)).all(0)]
     (by_angle, by_slide), *_ = np.linalg.lstsq(np.column_stack([turned, slid]), crossed_m)
-    return by_angle if abs(correlation(crossed_m - by_slide * slid, turned)) > MIN_CORRELATION else None
+    return float(by_angle) if abs(correlation(crossed_m - by_slide * slid, turned)) > MIN_CORRELATION else None
 
 
 def ranges_contradict_track_pos(columns: Columns, angles_deg: tuple[float, ...]) -> bool:
