@@ -71,12 +71,12 @@ class Holdings:
         """The episodes that are only part of this driving; or None if one of them is all of it."""
         if driving.fingerprint in self._fingerprints:
             return None
-        outgrown, distinct = [], len(np.unique(driving.steps))
-        paths = {self._index[mark] for mark in self._index.keys() & driving.rows.tolist()} & self._held.keys()
+        outgrown, distinct, rows = [], len(set(driving.steps.tolist())), set(driving.rows.tolist())
+        paths = {self._index[mark] for mark in rows if mark in self._index} & self._held.keys()
         for path in sorted(paths) if distinct >= max(MIN_MARKS, len(driving.steps) / 4) else ():
             steps, setup = self._held[path]
-            shared = np.isin(np.unique(steps), driving.rows)
-            if shared.sum() < max(MIN_MARKS, SHARED * min(len(shared), distinct)):
+            held = set(steps.tolist())
+            if len(held & rows) < max(MIN_MARKS, SHARED * min(len(held), distinct)):
                 continue
             is_discarded = path.parent.name == DISCARDED
             if setup != driving.setup:

@@ -107,15 +107,17 @@ def _to_track(logs: Sequence[Evidence], race: Race) -> Objection | None:
     if not doubtful:
         return None
     doubt, log = max(doubtful, key=lambda each: each[0])  # a search takes seconds, so the worst stands for all
-    misfit_on, doubts = log.reread(), {}
+    misfit_on, doubts, as_long = log.reread(), {}, set()
     for name in sorted(race.install.tracks):
         race.load(name)
         doubts[name] = log.doubt(race.track, 0) or log.doubt(race.track, misfit_on(race.track))
+        if log.doubt(race.track, 1) < math.inf:
+            as_long.add(name)
     race.load(track.name)
-    limit = min(DOUBTFUL, CLEARLY_LESS * min(doubt, doubts[track.name]), AS_GOOD * min(doubts.values()))
-    likely = sorted(
-        (name for name in doubts.keys() - {track.name} if doubts[name] <= limit), key=lambda name: (doubts[name], name)
-    )
+    others = [name for name in doubts if name != track.name and (name in as_long or not as_long)]
+    least = min(map(doubts.__getitem__, others), default=0)
+    limit = min(DOUBTFUL, CLEARLY_LESS * min(doubt, doubts[track.name]), AS_GOOD * least)
+    likely = sorted((name for name in others if doubts[name] <= limit), key=doubts.__getitem__)
     why = f"its range finders do not fit {track.name}"
     if doubt == math.inf:
         why = f"its laps reach {log.furthest_m:,.0f} m, but {track.name} is {track.length_m:,.0f}"

@@ -115,7 +115,7 @@ class Inquiry:
 
     def _aimed(self, trial: Trial) -> Trial:
         """Once the car is placed, the track shows each ray's own angle."""
-        is_usual = trial.reading.angles_deg in self._usual_deg and trial.estimate.worst_ray < RAY_FITS / 2
+        is_usual = trial.reading.angles_deg in self._usual_deg and trial.estimate.worst_ray < RAY_FITS
         if self._stated_deg or is_usual or not (self._track and (poses := trial.estimate.poses)):
             return trial
         angles_deg = aimed_angles_deg(trial.readings, poses, self._track, trial.reading.angles_deg)

@@ -123,7 +123,7 @@ def _separator(path: Path, opening: list[str]) -> str:
 def _find_header(opening: Sequence[Row]) -> Row:
     """The row with the most known headings; or else the last above the numbers. A title has no headings."""
     above = list(itertools.takewhile(lambda row: not _is_numbers(row), opening))
-    worded = above + [row for row in opening[len(above) :] if not _is_numbers(row)]
+    worded = above + [row for row in opening[len(above) :] if row.cells[-1][0].isalpha() and not _is_numbers(row)]
     header = max(worded, key=lambda row: _count_names(row.cells), default=Row(0, []))
     if not _count_names(header.cells):
         header = [Row(0, []), *above][-1]

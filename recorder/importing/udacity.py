@@ -11,7 +11,7 @@ import numpy as np
 
 from recorder.config import ImportConfig
 from recorder.importing.log import Log, Maker, Notes, Place, find_images, to_makers
-from recorder.importing.text import SAMPLE_LINES, SUFFIXES, number, read_rows
+from recorder.importing.text import SAMPLE_LINES, SUFFIXES, number, read_lines, read_rows
 from torcs_sim.errors import DriveError
 
 NAME = "the Udacity simulator's log"
@@ -25,7 +25,10 @@ _WHOLE, _FRACTION = re.compile(r"-?(0|[1-9]\d*)(E-\d+)?", re.IGNORECASE), re.com
 def recognises(path: Path) -> bool:
     if not (path.is_file() and path.suffix.lower() in SUFFIXES):
         return False
-    return any(_IMAGE.search(cell) for row in itertools.islice(read_rows(path), SAMPLE_LINES) for cell in row.cells[:7])
+    if not re.search(r"\.(jpe?g|png)", "".join(itertools.islice(read_lines(path), 2 * SAMPLE_LINES)).lower()):
+        return False
+    rows = itertools.islice(read_rows(path), SAMPLE_LINES)
+    return any(_IMAGE.search(cell) for row in rows for cell in row.cells[:7])
 
 
 def read(path: Path, config: ImportConfig, notes: Notes) -> list[Maker]:
