@@ -5,6 +5,9 @@ from functools import cache
 
 import numpy as np
 
+from recorder.config import ImportConfig
+from recorder.episode_file import read_episode
+from recorder.importing.command import import_demos
 from torcs_sim import autopilot, sensors
 from torcs_sim.engine.protocol import TICK_S, Start
 from torcs_sim.race import Race, Setup
@@ -14,12 +17,12 @@ ROW_S = 0.05
 
 
 @cache
-def drive(name="g-track-1", car="car1-trb1", laps=1.0, verge_m=None):
+def drive(name="g-track-1", car="car1-trb1", laps=1.0, verge_m=None, angles_deg=SNAKEOIL_ANGLES_DEG):
     """The track, and the log's columns: from the grid, weaving, and with two wheels off the road at `verge_m`."""
     with closing(Race(name, None)) as race:
         track, rows = race.track, []
         race.start(Setup(name, [Start(car, track.length_m - 10, 0, 0)]))
-        reader = sensors.Sensors(race, SNAKEOIL_ANGLES_DEG)
+        reader = sensors.Sensors(race, angles_deg)
         reader.restart(from_grid=True)
         while (covered_m := race.covered_m[0]) < laps * track.length_m + 20:
             assert race.time_s < 600, "the car is stuck"
@@ -31,6 +34,10 @@ def drive(name="g-track-1", car="car1-trb1", laps=1.0, verge_m=None):
             race.advance(action, round(ROW_S / TICK_S))
     columns = dict(zip([*sensors.UNITS, "steer", "accel", "brake"], np.array(rows).T, strict=True))
     return track, without(columns, "opponents")
+
+
+def imported(source, out="demos", **settings):
+    return [read_episode(path) for path in import_demos(ImportConfig(source, source.parent / out, **settings))]
 
 
 def without(columns, *prefixes):

@@ -82,7 +82,7 @@ def _store(episodes: Iterable[Converted], folder: DemoFolder, ledger: Ledger, no
             holdings.forget(shorter)
             notes.converted(f"{source} holds more of the drive in {folder.discard(shorter)}, and takes its place")
         paths = [path for path in paths if path not in outgrown] + [folder.add_file(content)]
-        holdings.add(paths[-1], driving)
+        holdings.add(paths[-1], driving, source)
     return paths, passed_over
 
 

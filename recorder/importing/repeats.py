@@ -52,15 +52,15 @@ class Holdings:
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
-        self._held: dict[Path, tuple[np.ndarray, str | None]] = {}
+        self._held: dict[Path, tuple[np.ndarray, str | None, Path | None]] = {}
         self._fingerprints: set[bytes] = set()
         self._index: dict[int, Path] = {}
         for path in (*episodes_in(folder / DISCARDED), *episodes_in(folder)):
             with contextlib.suppress(DriveError):  # a damaged file is no reason to refuse a whole one
                 self.add(path, Driving.of(read_episode(path)))
 
-    def add(self, path: Path, driving: Driving) -> None:
-        self._held[path] = driving.steps, driving.setup
+    def add(self, path: Path, driving: Driving, source: Path | None = None) -> None:
+        self._held[path] = driving.steps, driving.setup, source
         self._fingerprints.add(driving.fingerprint)
         self._index |= dict.fromkeys(driving.steps[::INDEX_EVERY].tolist(), path)
 
@@ -74,9 +74,10 @@ class Holdings:
         outgrown, distinct, rows = [], len(set(driving.steps.tolist())), set(driving.rows.tolist())
         paths = {self._index[mark] for mark in rows if mark in self._index} & self._held.keys()
         for path in sorted(paths) if distinct >= max(MIN_MARKS, len(driving.steps) / 4) else ():
-            steps, setup = self._held[path]
+            steps, setup, its_source = self._held[path]
             held = set(steps.tolist())
-            if len(held & rows) < max(MIN_MARKS, SHARED * min(len(held), distinct)):
+            # Within one log, a script that begins again and drives alike has driven twice.
+            if its_source == source or len(held & rows) < max(MIN_MARKS, SHARED * min(len(held), distinct)):
                 continue
             is_discarded = path.parent.name == DISCARDED
             if setup != driving.setup:

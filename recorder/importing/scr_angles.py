@@ -16,7 +16,7 @@ Angles = tuple[float, ...]
 
 RAYS = len(sensors.ANGLES_DEG)
 USUAL_ANGLES_DEG: list[Angles] = [sensors.ANGLES_DEG, DEFAULT_ANGLES_DEG, SNAKEOIL_ANGLES_DEG]
-TOLERANCE = 0.03  # of a distance
+TOLERANCE, PRECISION = 0.03, 0.008  # of a distance
 STRAIGHT_RAD = 0.002  # how far the two edges may seem from parallel
 MAX_ROWS, LOOKS = 1000, 100
 
@@ -56,6 +56,16 @@ def usual_angles_deg(columns: Columns) -> tuple[list[Angles], bool]:
     return [USUAL_ANGLES_DEG[index] for index in misfits.argsort()], misfits.min() < TOLERANCE
 
 
+def road_width_m(columns: Columns, angles_deg: Angles) -> float | None:
+    """As the outermost rays span it."""
+    if len(present := present_rays(columns)) < 2:
+        return None
+    sines = np.sin(np.radians([angles_deg[present[0]], angles_deg[present[-1]]]))
+    ranges_m = np.array([columns[f"track{index}"] for index in (present[0], present[-1])])
+    spans_m = abs(sines) @ ranges_m[:, (ranges_m > 0).all(0)]
+    return float(np.median(spans_m)) if len(spans_m) and sines.prod() < -0.4 else None
+
+
 def measured_angles_deg(columns: Columns, width_m: float, usual: Sequence[float]) -> Angles | None:
     """A symmetrical fan, if straights show one that is not the usual one. Rays that they cannot show are as usual."""
     if len(present_rays(columns)) < RAYS or not {"trackPos", "angle"} <= columns.keys():
@@ -73,7 +83,7 @@ def measured_angles_deg(columns: Columns, width_m: float, usual: Sequence[float]
         fan_deg.append(abs(usual[index]))
         if straight.sum() >= max(MIN_ROWS, met.sum() / 10):
             angle_rad = float(np.median(angles_rad[straight]))
-            if abs(np.sin(angle_rad) / np.sin(np.radians(fan_deg[-1])) - 1) > TOLERANCE:
+            if abs(np.sin(angle_rad) / np.sin(np.radians(fan_deg[-1])) - 1) > PRECISION:
                 degrees = np.degrees(angle_rad)
                 fan_deg[-1], is_unusual = 90 if degrees > 87 else round(degrees, 1 if degrees < 10 else None), True
     return (*(-float(each) for each in fan_deg), 0.0, *map(float, reversed(fan_deg))) if is_unusual else None
@@ -96,7 +106,7 @@ def aimed_angles_deg(readings: Columns, poses: Poses, track: Track, angles_deg: 
     for index in present_rays(readings):
         ratios = readings[f"track{index}"][rows, None].clip(0.01) / expected_m.clip(0.01)
         errors = abs(np.log(ratios)).clip(max=0.3).mean(0)
-        if errors[fan_deg.searchsorted(angles_deg[index])] > max(TOLERANCE / 2, 2 * errors.min()):
+        if errors[fan_deg.searchsorted(angles_deg[index])] > max(PRECISION, 2 * errors.min()):
             aimed_deg[index] = float(fan_deg[errors.argmin()])
     return tuple(aimed_deg)
 

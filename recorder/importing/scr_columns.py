@@ -34,7 +34,7 @@ SPELLINGS = {  # besides each one's own name
     "angle": "angletotrackaxis angletotrack angletrackaxis trackangle",
     "curLapTime": "currentlaptime laptime",
     "distFromStart": "distancefromstart distancefromstartline distfromstartline",
-    "distRaced": "distanceraced",
+    "distRaced": "distanceraced distancecovered",
     "fuel": "fuellevel",
     "racePos": "raceposition",
     "rpm": "enginespeed",

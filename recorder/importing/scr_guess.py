@@ -61,7 +61,7 @@ def guess_columns(numbers: np.ndarray) -> dict[str, int]:
     speeds = {
         i: each for i, each in smooth.items() if np.quantile(each, 0.2) >= 0 and np.mean(changes(each) == 0) < 0.3
     }
-    speed = claim("speedX", ((_tie(-levels(each * angle), drift), i) for i, each in speeds.items()), SURE)
+    speed = claim("speedX", ((_tie(-levels(each * angle), drift), i) for i, each in speeds.items()), SURE / 2)
     if speed is None:
         return {}
     claim("curLapTime", ((np.mean(abs(np.diff(each) - 0.021) < 0.0015), i) for i, each in free.items()), 0.95)
@@ -71,12 +71,14 @@ def guess_columns(numbers: np.ndarray) -> dict[str, int]:
 
     bend = np.log(rays[5:9].clip(1e-3) / rays[10:14][::-1].clip(1e-3)).mean(0)[seen] + 2 * track_pos[seen]
     controls = {i: each for i, each in free.items() if abs(each).max() <= MAX_CONTROL}
-    turns = sorted((_tie(each[seen], bend), i) for i, each in controls.items() if each.min() < 0 < each.max())
+    swings = -changes(angle) / levels(speed).clip(speed.max() / 10)  # what the road's own bend leaves of a turn
+    two_sided = {i: each for i, each in controls.items() if each.min() < 0 < each.max()}
+    turns = sorted((max(_tie(each[seen], bend), _tie(levels(each), swings)), i) for i, each in two_sided.items())
     claim("steer", turns, LIKELY + max([0, *(score for score, _ in turns[:-1])]))
-    pedals = {i: each for i, each in controls.items() if 0 <= each.min() < each.max() / 2}
-    pulls = [(_tie(levels(each), changes(speed), by_rank=False), i) for i, each in pedals.items()]
+    pedals = {i: each for i, each in free.items() if 0 <= each.min() < min(each.max() / 2, 1) and each.max() < 20}
+    pulls = [(_tie(levels(each), changes(speed)), i) for i, each in pedals.items()]
     claim("accel", pulls, LIKELY)
-    drags = [(-pull, i) for pull, i in pulls if i in free]
+    drags = [(-pull, i) for pull, i in pulls if i in free and i in controls]
     claim("brake", drags, LIKELY if drags[1:] else 0)  # it may be touched too seldom to show more than its sign
     if "accel" in found and not drags and not columns[(beside := found["accel"] + 1) % len(columns)].any():
         found["brake"] = beside
@@ -105,10 +107,12 @@ def _are_wheels(four: list[np.ndarray | None]) -> bool:
     return len(spins) == 4 and all(np.median(abs(a - b)) < np.median(a) / 5 for a, b in itertools.pairwise(spins))
 
 
-def _tie(first: np.ndarray, second: np.ndarray, by_rank: bool = True) -> float:
+def _tie(first: np.ndarray, second: np.ndarray) -> float:
     """A correlation that a restart or a crash does not spoil."""
-    if by_rank:
-        first, second = (np.sort(each).searchsorted(each) for each in (first, second))
-    else:
-        second = second.clip(*np.quantile(second, [0.005, 0.995]))
+    first, second = (_trimmed(each) for each in (first, second)) if len(first) > 2 else (first, second)
     return float(np.corrcoef(first, second)[0, 1]) if len(first) > 2 and np.ptp(first) and np.ptp(second) else 0.0
+
+
+def _trimmed(values: np.ndarray) -> np.ndarray:
+    low, high = np.quantile(values, [0.01, 0.99])
+    return values.clip(low, high) if low < high else values

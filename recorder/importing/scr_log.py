@@ -15,7 +15,7 @@ from recorder.importing.scr_angles import present_rays
 from recorder.importing.scr_columns import SPEED_UNITS
 from recorder.importing.scr_fit import MIN_STEPS, Evidence, MisfitError, require_fit
 from recorder.importing.scr_laps import PlacedEpisode, to_episodes
-from recorder.importing.scr_physics import DOUBTFUL, FITS, SAMPLE_STEPS, Inquiry, Verdict
+from recorder.importing.scr_physics import DOUBTFUL, FITS, Inquiry, Verdict
 from recorder.importing.scr_rows import to_log
 from recorder.importing.scr_sheets import is_log
 from recorder.importing.scr_table import Table, read_parts, series_of
@@ -123,7 +123,7 @@ class LogReader:
 
 def _misfit_on(path: Path, config: ImportConfig) -> Callable[[Track], float]:
     table = next(read_parts(path, config, Notes()))
-    return lambda track: Inquiry(table, track, config.row_s).search(2 * SAMPLE_STEPS).misfit
+    return lambda track: Inquiry(table, track, config.row_s).misfit()
 
 
 def _tell(table: Table, verdict: Verdict, notes: Notes) -> None:

@@ -15,6 +15,7 @@ from recorder.importing.scr_angles import (
     aimed_angles_deg,
     measured_angles_deg,
     present_rays,
+    road_width_m,
     stated_angles_deg,
     usual_angles_deg,
 )
@@ -30,6 +31,7 @@ from torcs_sim.track import Track
 FITS, DOUBTFUL = 0.25, 0.55  # misfits: right logs stay under 0.2, or under 0.5 with noisy sensors
 RAY_FITS, RAY_MISSES = 0.5, 0.8
 BETTER = 0.8  # a less usual reading must have at most this share of a more usual one's misfit
+WIDTH_TOLERANCE = 0.08
 SAMPLE_STEPS, TIMING_STEPS = 300, 6000
 NUDGE, SETTLED = 0.06, 0.01  # a clock is tried this much too fast and too slow, and both must end this near
 SCALED_SPEED = "its speed never passes 1.5, so it is not in km/h: give its factor, as in --unit speed=300"
@@ -71,16 +73,19 @@ class Inquiry:
         self._columns = columns = scaled(table.columns, self._factors)
         self._clock = clocks.clock_of(columns, row_s)
         self._driven_m = clocks.driven_m(columns, self._clock.ticks)
-        self._sideways_m = track and units.sideways_m(columns, self._clock.ticks, track.width_m)
+        self._sideways_m, self._slide = (
+            units.sideways(columns, self._clock.ticks, track.width_m) if track else (None, 1)
+        )
         self._wheels = units.by_wheels(columns)
-        self._units_kmh = [1.0] if "speedX" in table.scales else clocks.possible_units_kmh(columns)
+        self._is_free = "speedX" not in table.scales
+        self._units_kmh = clocks.possible_units_kmh(columns) if self._is_free else [1.0]
         self._stated_deg = stated_angles_deg(table)
         self._usual_deg, self._is_usual = usual_angles_deg(columns)
 
     def verdict(self) -> Verdict:
-        trial = self.search(SAMPLE_STEPS)
+        trial = self._search(SAMPLE_STEPS)
         if trial.misfit > FITS or (trial.estimate.likeliest and not trial.estimate.is_sure):  # look further
-            trial = self.search(4 * SAMPLE_STEPS)
+            trial = self._search(4 * SAMPLE_STEPS)
         trial = self._aimed(trial)
         pace, doubt = self._timed(trial) if self._clock.tick_s is None else self._checked(trial)
         spins = [spin for unit, spin in self._wheels or () if unit == pace.unit_kmh]
@@ -89,7 +94,15 @@ class Inquiry:
         reading, knows_angles = replace(trial.reading, pace=pace, factors=factors), self._stated_deg or self._is_usual
         return Verdict(reading, self._angles_doubt(trial) or doubt, trial.misfit, bool(knows_angles))
 
-    def search(self, steps: int) -> Trial:
+    def misfit(self) -> float:
+        """The least that any reading has, for comparing tracks. One of another width is not worth a search."""
+        known_deg = self._stated_deg or (self._usual_deg[0] if self._is_usual else None)
+        width_m = known_deg and road_width_m(self._columns, known_deg)
+        if self._track and width_m and not agree(width_m, self._track.width_m, WIDTH_TOLERANCE):
+            return 1.0
+        return self._search(2 * SAMPLE_STEPS).misfit
+
+    def _search(self, steps: int) -> Trial:
         best: Trial | None = None
         paces = self._paces()
         for factors, angles_deg, has_rival in self._views():
@@ -133,7 +146,7 @@ class Inquiry:
                 guesses_m += [abs(self._sideways_m)] if abs(self._sideways_m) > guesses_m[0] / 2 else []
             return [self._nominal(each) for each in ([self._driven_m] if self._driven_m else guesses_m)]
         if self._driven_m:
-            paces = [Pace(unit, tick_s) for unit in self._units_kmh]
+            paces = [Pace(unit, tick_s) for unit in self._units_kmh + [clocks.GYM_TORCS_KMH] * self._is_free]
             return [min(paces, key=lambda pace: abs(math.log(pace.tick_m / (self._driven_m or 1))))]
         paces = [Pace(unit, tick_s) for unit in units_kmh]
         return sorted(paces, key=lambda pace: not (self._sideways_m and agree(abs(self._sideways_m), pace.tick_m, 0.2)))
@@ -149,7 +162,7 @@ class Inquiry:
 
     def _views(self) -> Iterator[tuple[Factors, Angles, bool]]:
         """The units and signs of the car's pose, the range finders' angles, and whether the next is as likely."""
-        turn = {"angle": self._angle_factor()}
+        turn = {"angle": self._angle_factor(), "speedY": self._slide}
         if units.ranges_contradict_track_pos(self._columns, self._table.angles_deg):
             sides = [(combined(turn, {"trackPos": -1, "angle": -1, "speedY": -1}), 1), (turn, -1), (turn, 1)]
         else:
@@ -190,7 +203,7 @@ class Inquiry:
 
     def _checked(self, trial: Trial) -> tuple[Pace, str]:
         """For a log whose clock is known."""
-        pace, is_told = trial.reading.pace, self._row_s and "speedX" in self._table.scales
+        pace, is_told = trial.reading.pace, self._row_s and not self._is_free
         if self._driven_m and not (agree(self._driven_m, pace.tick_m) or is_told):
             row_s = float(np.median(np.diff(self._clock.ticks))) * 3.6 * self._driven_m
             return pace, (

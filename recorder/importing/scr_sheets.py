@@ -24,7 +24,6 @@ BLOCK_LINES = 2048
 MIN_NAMES = 3
 MAX_SPREAD = 5  # a list no longer than this, such as an action, gets a column for each of its numbers
 _BRACKETS = re.compile(r'"[^"]*"|((?:[a-z.]+\()?[(\[][^()\[\]"]*[,; ][^()\[\]"]*[)\]]\)?)')
-_NUMPY = re.compile(r"np\.\w+\(([^()]*)\)")
 
 
 class Block(NamedTuple):
@@ -85,10 +84,10 @@ def _of_text(path: Path, opening: list[str], lines: Iterator[str]) -> Sheet:
     header = _find_header(rows)
     widths = Counter(len(row.cells) for row in rows if row.line > header.line)
     # A list that was written without quotes is one cell, unless each of its numbers has a heading.
-    has_lists = widths and widths.most_common(1)[0][0] > len(header.cells) > 0 and _BRACKETS.search(opening[-1])
+    has_lists = widths and widths.most_common(1)[0][0] > len(header.cells) > 0 and _BRACKETS.search(_plain(opening[-1]))
 
     def rows_of(lines: Iterable[str], first_line: int) -> Iterator[Row]:
-        lines = (_NUMPY.sub(r"\1", line) if "np." in line else line for line in lines)
+        lines = map(_plain, lines)
         if has_lists:
             lines = (_BRACKETS.sub(lambda cell: f'"{cell[1]}"' if cell[1] else cell[0], line) for line in lines)
         # Clients that append to a log repeat its header.
@@ -100,6 +99,11 @@ def _of_text(path: Path, opening: list[str], lines: Iterator[str]) -> Sheet:
             yield Block(rows_of(batch, first_line), () if has_lists else batch, first_line)
 
     return Sheet(header, list(rows_of(opening[header.line :], header.line + 1)), blocks(), separator)
+
+
+def _plain(line: str) -> str:
+    """NumPy prints its type around each number of a list."""
+    return re.sub(r"np\.\w+\(([^()]*)\)", r"\1", line) if "np." in line else line
 
 
 def _separator(path: Path, opening: list[str]) -> str:

@@ -108,18 +108,23 @@ def integral(rates: np.ndarray, ticks: np.ndarray) -> np.ndarray:
     return np.cumulative_sum((rates[1:] + rates[:-1]) / 2 * np.diff(ticks), include_initial=True)
 
 
-def sideways_m(columns: Columns, ticks: np.ndarray, width_m: float) -> float | None:
-    """A car crosses the road as fast as its speed and angle say. This is how far that is in a tick, for one unit of
-    each: so the metres that it drives, times the radians in a unit of angle, and negative if a sign is not SCR's."""
+def sideways(columns: Columns, ticks: np.ndarray, width_m: float) -> tuple[float | None, float]:
+    """A car crosses the road as its speeds and its angle say. Signs are -1 where they contradict trackPos's.
+
+    Return how far that is in a tick, for one unit of speed and one of angle: the metres driven, times the radians,
+    times the angle's sign. And return the sign of speedY.
+    """
     if not {"speedX", "angle", "trackPos"} <= columns.keys() or len(ticks) < MIN_ROWS * WINDOW_ROWS:
-        return None
+        return None, 1.0
     crossed_m = windows(columns["trackPos"]) * width_m / 2
     turned = windows(integral(-columns["speedX"] * columns["angle"], ticks))
     slid = windows(integral(columns.get("speedY", 0 * ticks), ticks))
     parts = np.array([crossed_m, turned, slid])
     crossed_m, turned, slid = parts[:, (abs(parts) <= np.quantile(abs(parts), 0.9, 1, keepdims=True)).all(0)]
     (by_angle, by_slide), *_ = np.linalg.lstsq(np.column_stack([turned, slid]), crossed_m)
-    return float(by_angle) if abs(correlation(crossed_m - by_slide * slid, turned)) > MIN_CORRELATION else None
+    if abs(correlation(crossed_m - by_slide * slid, turned)) < MIN_CORRELATION:
+        return None, 1.0
+    return float(by_angle), -1.0 if correlation(crossed_m - by_angle * turned, slid) < -MIN_CORRELATION else 1.0
 
 
 def ranges_contradict_track_pos(columns: Columns, angles_deg: tuple[float, ...]) -> bool:

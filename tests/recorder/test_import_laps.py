@@ -6,16 +6,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-import drive_imitate as di
-from recorder.episode_file import read_episode
-from recorder.folder import DemoFolder
-from tests.scr_logs import drive, noisy, rows_of, save, without
+from recorder.folder import DemoFolder, task_of
+from tests.scr_logs import drive, imported, noisy, rows_of, save, without
 from torcs_sim.errors import DriveError
 from torcs_sim.scr.messages import SNAKEOIL_ANGLES_DEG
-
-
-def imported(source, out="demos", **settings):
-    return [read_episode(path) for path in di.import_demos(di.ImportConfig(source, source.parent / out, **settings))]
 
 
 def two_laps():
@@ -88,13 +82,18 @@ def test_a_folder_with_an_earlier_releases_pieces_takes_only_other_logs(tmp_path
     assert len(imported(save(tmp_path / "other.csv", two_laps()[1]))) == 2
 
 
-@pytest.mark.parametrize("lacking", [(), ("dist", "rpm"), ("track", "wheel")])
+@pytest.mark.parametrize("lacking", [("dist", "rpm"), ("track", "wheel")])
 def test_the_wrong_track_and_car_are_refused_and_the_right_ones_named(tmp_path, lacking):
     path = save(tmp_path / "log.csv", without(drive("aalborg", "car1-ow1")[1], *lacking))
     with pytest.raises(DriveError, match=r"--track aalborg --car (car1-ow1|baja-bug)$") as refused:
-        imported(path)
+        imported(path, track="g-track-1", car="car1-trb1")
     assert "car1-ow1" in str(refused.value)
     assert not (tmp_path / "demos").exists()
+
+
+def test_the_only_track_and_car_that_fit_are_taken_if_none_is_named(tmp_path):
+    (lap,) = imported(save(tmp_path / "log.csv", drive("aalborg", "car1-ow1")[1]))
+    assert task_of(lap)[2:4] == ("aalborg", "car1-ow1")
 
 
 def test_a_stray_log_is_named(tmp_path):
@@ -105,7 +104,7 @@ def test_a_stray_log_is_named(tmp_path):
 
 
 def test_noisy_and_short_logs_of_the_right_track_pass(tmp_path):
-    columns = without(noisy(drive("aalborg")[1]), "dist")
+    columns = without(drive("aalborg")[1], "dist")
     for first, end in (0, None), (300, 420), (900, 940):
-        save(tmp_path / f"logs/{first}.csv", rows_of(columns, slice(first, end)))
+        save(tmp_path / f"logs/{first}.csv", noisy(rows_of(columns, slice(first, end))))
     assert [lap.outcome for lap in imported(tmp_path / "logs", track="aalborg")] == ["finished", "stopped", "stopped"]

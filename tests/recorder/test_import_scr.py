@@ -1,14 +1,17 @@
 """SCR logs as clients write them, and as people save them."""
 
+import json
+
 import numpy as np
 import pytest
 
-from recorder.episode_file import read_episode
+from recorder.episode_file import fingerprint, read_episode
 from recorder.folder import episodes_in, task_of
 from recorder.importing.scr_columns import match_heading
 from tests.recorder.test_import import imported, save, text
 from tests.support import refusal, succeed
 from torcs_sim.errors import DriveError
+from torcs_sim.scr.messages import compose
 
 ANGLES_DEG = np.arange(-90, 91, 10)
 HEADINGS = ["curLapTime", "speedX", "trackPos", *(f"track_{index}" for index in range(19)), "steer", "accel", "brake"]
@@ -29,6 +32,16 @@ def test_an_scr_log_is_resampled_and_says_what_it_lacks(tmp_path, capsys):
     assert episode.angles_deg == tuple(ANGLES_DEG)
     assert episode.telemetry["distance_m"][-1] == pytest.approx(3 * 81.375 / 3.6)
     assert "Not in the log: angle, damage" in capsys.readouterr().err
+
+
+def records(rows):
+    return [
+        {
+            "state": {"curLapTime": row[0], "speedX": row[1], "trackPos": row[2], "track": row[3:22]},
+            "action": dict(zip(HEADINGS[22:], row[22:], strict=True)),
+        }
+        for row in np.array(rows[1:], float).tolist()
+    ]
 
 
 VARIATIONS = {
@@ -54,6 +67,29 @@ VARIATIONS = {
     "a list in a cell": lambda rows: text(
         [[*row[:3], f'"[{", ".join(row[3:22])}]"' if n else "track", *row[22:]] for n, row in enumerate(rows)]
     ),
+    "a list without quotes": lambda rows: text(
+        [[*row[:3], f"({', '.join(row[3:22])})" if n else "track", *row[22:]] for n, row in enumerate(rows)]
+    ),
+    "a list between bars": lambda rows: text(
+        [[*row[:3], "|".join(row[3:22]) if n else "track_data", *row[22:]] for n, row in enumerate(rows)]
+    ),
+    "NumPy's numbers in a list": lambda rows: text(
+        [[*row[:3], str(list(np.float64(row[3:22]))) if n else "track", *row[22:]] for n, row in enumerate(rows)]
+    ),
+    "names of the track and car": lambda rows: text(
+        [["g-track-1", '"a, b"', *row] if n else ["track", "car", *row] for n, row in enumerate(rows)]
+    ),
+    "a blank last column": lambda rows: text([[*row, "" if n else "damage"] for n, row in enumerate(rows)]),
+    "angles for headings": lambda rows: text(
+        [[*rows[0][:3], *(f"track{a:+}" for a in ANGLES_DEG), *rows[0][22:]], *rows[1:]]
+    ),
+    "milliseconds": lambda rows: text([rows[0], *([str(20 * n), *row[1:]] for n, row in enumerate(rows[1:]))]),
+    "JSON lines": lambda rows: "\n".join(map(json.dumps, records(rows))),
+    "SCR's messages": lambda rows: "".join(
+        f"{compose({name: np.atleast_1d(each) for name, each in part.items()})}\n"
+        for record in records(rows)
+        for part in record.values()
+    ),
     "a heading short": lambda rows: text([(row[22:] + row[:22])[: 25 if n else 24] for n, row in enumerate(rows)]),
 }
 
@@ -66,6 +102,24 @@ def test_a_log_as_people_save_it_gives_the_same_demonstrations(tmp_path, variati
     assert clean == saved
 
 
+def test_json_is_read_in_any_shape_and_other_json_is_no_log(tmp_path, capsys):
+    (clean,) = imported(save(tmp_path / "clean.csv", text(scr_rows())))
+    steps = [record["state"] | record["action"] for record in records(scr_rows())]
+    for name, content in {
+        "list.json": json.dumps(steps, indent=1),
+        "within.json": json.dumps({"track": "forza", "laps": [{"steps": steps}]}),
+        "columns.json": json.dumps({key: [step[key] for step in steps] for key in steps[0]}),
+        "cut.jsonl": "\r\n".join(map(json.dumps, [*steps, steps[0]]))[:-9],
+    }.items():
+        (folder := tmp_path / name.replace(".", "-")).mkdir()
+        save(folder / name, content)
+        save(folder / "settings.json", json.dumps({"track": "forza", "steer": 1, "accel": 1, "gear": 2}))
+        assert list(map(fingerprint, imported(folder))) == [fingerprint(clean)]
+    assert "cut.jsonl, line 152: the record is cut off" in capsys.readouterr().err
+    with pytest.raises(DriveError, match="is not whole JSON"):
+        imported(save(tmp_path / "cut.json", json.dumps(steps)[:-9]))
+
+
 @pytest.mark.parametrize(
     ("heading", "name", "number"),
     [
@@ -76,6 +130,9 @@ def test_a_log_as_people_save_it_gives_the_same_demonstrations(tmp_path, variati
         ("Z (Altitude)", "z", None),
         ("accelCmd", "accel", None),
         ("Last Lap Time", "lastLapTime", None),
+        ("x_speed_kmh", "speedX", None),
+        ("position on track", "trackPos", None),
+        ("target_steer", "steer", None),
         ("Speed (km/h)", "speedX", None),
     ],
 )
@@ -86,6 +143,7 @@ def test_headings_are_matched_however_they_are_spelt(heading, name, number):
 def test_nothing_is_dropped_in_silence(tmp_path, capsys):
     rows = [[*row, "x" if number else "mood"] for number, row in enumerate(scr_rows(400))]
     rows[0][22], rows[100][1], rows[-1] = "wheel", "fast", rows[-1][:7]
+    rows[50][24:] = "", ""
     for row in rows[200:230]:
         row[2] = "1.5"
     path = save(tmp_path / "log.csv", text(rows))
@@ -94,7 +152,8 @@ def test_nothing_is_dropped_in_silence(tmp_path, capsys):
     assert [each.steps for each in imported(path, column=("steer=Wheel",), mode="turn")] == [39, 33]
     said = capsys.readouterr().err
     for line, why in [
-        ("line 1", "the column 'mood' is unknown"),
+        ("line 1", "the column 'mood' holds no numbers"),
+        ("line 51", "its brake is blank"),
         ("line 101", "its speedX is 'fast'"),
         ("lines 201 to 230", "off the road"),
         ("line 401", "the row has 7 cells"),
@@ -104,16 +163,16 @@ def test_nothing_is_dropped_in_silence(tmp_path, capsys):
 
 def test_a_folder_without_headings_is_imported_once(tmp_path):
     (tmp_path / "logs").mkdir()
-    for count in (60, 110):
-        save(tmp_path / f"logs/{count}.csv", text(scr_rows(count)[1:]))
+    for first, end in (1, 61), (101, 211):
+        save(tmp_path / f"logs/{first}.csv", "My run, number 4\n" + text(scr_rows(211)[first:end]))
     words = "drive-imitate import logs --column speedX=2 --column track=4-22 --column steer=23 --column accel=24"
-    words += f" --angles {' '.join(map(str, ANGLES_DEG - 1))}"
+    words += f" --angles {' '.join(map(str, ANGLES_DEG - 1))} --row-s 0.02"
     assert "Wrote 2 episodes;" in succeed(words, tmp_path).stderr
     save(tmp_path / "logs/more.txt", text(scr_rows()[1:]))
     said = succeed(words, tmp_path).stderr
     assert "passed over 2" in said
     assert "more.txt is not a .csv file" in said
-    assert "as other options converted it" in refusal(f"{words} --row-s 0.1", tmp_path)
+    assert "as other options converted it" in refusal(f"{words}1", tmp_path)
     assert read_episode(tmp_path / "demos/logs/000000.h5").angles_deg[0] == -91
 
 
@@ -125,8 +184,10 @@ def test_a_folder_without_headings_is_imported_once(tmp_path):
         (lambda rows: text([rows[0], *([*row[:3], *["0.5"] * 19, *row[22:]] for row in rows[1:])]), "not in metres"),
         (lambda rows: text([rows[0], *([*row[:3], *["9"] * 19, *row[22:]] for row in rows[1:])]), "with --angles"),
         (lambda rows: text(rows).replace(",0.5,", ",50,"), "accel is often far past 1"),
-        (lambda rows: text(rows).replace("curLapTime", "timestamp"), "may not be the game's time"),
-        (lambda rows: text([rows[0], *([str(20 * n), *row[1:]] for n, row in enumerate(rows[1:]))]), "20 s apart"),
+        (lambda rows: text(rows).replace("curLapTime", "timestamp"), "how far apart its rows are: give --row-s"),
+        (lambda rows: text([rows[0], *([*row[:-1], ""] for row in rows[1:])]), "line 2: its brake is blank"),
+        (lambda rows: text(rows[1:]), "has no headings: name its columns by position"),
+        (lambda rows: text([rows[0], *([str(2 * n), *row[1:]] for n, row in enumerate(rows[1:]))]), "2 s apart"),
         (lambda rows: text(rows[:20]), "less than 1 s"),
         (lambda rows: text(rows[:1]), "no rows of numbers"),
         (lambda rows: "", "no rows of numbers"),
