@@ -90,7 +90,7 @@ def measured_angles_deg(columns: Columns, width_m: float, usual: Sequence[float]
 
 
 def aimed_angles_deg(readings: Columns, poses: Poses, track: Track, angles_deg: Angles) -> Angles:
-    """With each ray that clearly pointed elsewhere turned to where the track, seen from those poses, gives its ranges."""
+    """With each ray that clearly pointed elsewhere turned to where the track gives its ranges from those poses."""
     fan_deg = np.unique(np.r_[-90:90.1:0.5, angles_deg])
     finders, on_road = (
         sensors.RangeFinders(track, fan_deg.tolist()),

@@ -64,9 +64,9 @@ class Evidence(NamedTuple):
         from_start_m = readings.get("distFromStart", np.zeros(0))
         furthest_m = from_start_m.max(initial=0)
         wraps = (np.diff(from_start_m) < LENGTH_TOLERANCE_M - furthest_m).any()
-        of_track = furthest_m, bool(wraps and furthest_m > 10 * LENGTH_TOLERANCE_M)
-        of_car = high("speedX", 0.99) / 3.6, _wheel_radius_m(readings), high("rpm", 0.9)
-        return cls(path, steps, misfit, knows_angles, reread, *of_track, *of_car)
+        crosses = bool(wraps and furthest_m > 10 * LENGTH_TOLERANCE_M)
+        top_mps, radius_m, rpm = high("speedX", 0.99) / 3.6, _wheel_radius_m(readings), high("rpm", 0.9)
+        return cls(path, steps, misfit, knows_angles, reread, furthest_m, crosses, top_mps, radius_m, rpm)
 
     def doubt(self, track: Track, misfit: float) -> float:
         """The misfit, or infinity if the track's length is wrong."""

@@ -32,7 +32,7 @@ def guess_columns(numbers: np.ndarray) -> dict[str, int]:
         return values[LAG_ROWS // 2 :: LAG_ROWS][: len(steady)][steady]
 
     def claim(name: str, scores: Iterable[tuple[float, int]], least: float) -> np.ndarray | None:
-        score, index = max(scores, default=(0.0, 0))
+        score, index = max(scores, default=(-1.0, 0))
         if score < least:
             return None
         found[name] = index
@@ -69,7 +69,8 @@ def guess_columns(numbers: np.ndarray) -> dict[str, int]:
         odometers = {i: each for i, each in free.items() if (np.diff(each).min() < -100 and each.min() >= 0) == wraps}
         claim(name, ((_tie(changes(each), levels(speed)), i) for i, each in odometers.items()), 0.95)
 
-    bend = np.log(rays[5:9].clip(1e-3) / rays[10:14][::-1].clip(1e-3)).mean(0)[seen] + 2 * track_pos[seen]
+    # An edge ahead that bends left brings the rays on the right up short, and lets those on the left run on.
+    bend = (np.log(rays[:9, seen] / rays[0, seen]) - np.log(rays[10:, seen] / rays[-1, seen])).mean(0)
     controls = {i: each for i, each in free.items() if abs(each).max() <= MAX_CONTROL}
     swings = -changes(angle) / levels(speed).clip(speed.max() / 10)  # what the road's own bend leaves of a turn
     two_sided = {i: each for i, each in controls.items() if each.min() < 0 < each.max()}
@@ -78,7 +79,7 @@ def guess_columns(numbers: np.ndarray) -> dict[str, int]:
     pedals = {i: each for i, each in free.items() if 0 <= each.min() < min(each.max() / 2, 1) and each.max() < 20}
     pulls = [(_tie(levels(each), changes(speed)), i) for i, each in pedals.items()]
     claim("accel", pulls, LIKELY)
-    drags = [(-pull, i) for pull, i in pulls if i in free and i in controls]
+    drags = [(-pull, i) for pull, i in pulls if i in free and np.mean(free[i] == 0) > 0.5]
     claim("brake", drags, LIKELY if drags[1:] else 0)  # it may be touched too seldom to show more than its sign
     if "accel" in found and not drags and not columns[(beside := found["accel"] + 1) % len(columns)].any():
         found["brake"] = beside

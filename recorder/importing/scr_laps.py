@@ -4,6 +4,7 @@ import itertools
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -49,7 +50,7 @@ def to_episodes(
     for stretch, whole in stretches:
         for piece in pieces(stretch, MAX_STEPS):
             episode, (first, last) = assemble(log, rows[piece], (), place), rows[piece[[0, -1]]]
-            fields = vars(episode) | {
+            fields: dict[str, Any] = vars(episode) | {
                 "outcome": "finished" if whole and len(piece) == len(stretch) else "stopped",
                 "marks": to_marks(np.array([each[first : last + 1] for each in log.readings.values()], np.float32).T),
                 "lines": (int(log.lines[first]), int(log.lines[last])),

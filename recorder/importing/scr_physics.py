@@ -32,6 +32,7 @@ FITS, DOUBTFUL = 0.25, 0.55  # misfits: right logs stay under 0.2, or under 0.5 
 RAY_FITS, RAY_MISSES = 0.5, 0.8
 BETTER = 0.8  # a less usual reading must have at most this share of a more usual one's misfit
 WIDTH_TOLERANCE = 0.08
+MIN_BITE_PER_M = 0.015  # full lock gives about 0.1, or a third of that at speed. Less, and steering has another unit
 SAMPLE_STEPS, TIMING_STEPS = 300, 6000
 NUDGE, SETTLED = 0.06, 0.01  # a clock is tried this much too fast and too slow, and both must end this near
 SCALED_SPEED = "its speed never passes 1.5, so it is not in km/h: give its factor, as in --unit speed=300"
@@ -73,9 +74,7 @@ class Inquiry:
         self._columns = columns = scaled(table.columns, self._factors)
         self._clock = clocks.clock_of(columns, row_s)
         self._driven_m = clocks.driven_m(columns, self._clock.ticks)
-        self._sideways_m, self._slide = (
-            units.sideways(columns, self._clock.ticks, track.width_m) if track else (None, 1)
-        )
+        self._sideways_m, self._slide = units.sideways(columns, self._clock.ticks, track.width_m if track else None)
         self._wheels = units.by_wheels(columns)
         self._is_free = "speedX" not in table.scales
         self._units_kmh = clocks.possible_units_kmh(columns) if self._is_free else [1.0]
@@ -88,8 +87,15 @@ class Inquiry:
             trial = self._search(4 * SAMPLE_STEPS)
         trial = self._aimed(trial)
         pace, doubt = self._timed(trial) if self._clock.tick_s is None else self._checked(trial)
-        spins = [spin for unit, spin in self._wheels or () if unit == pace.unit_kmh]
-        found = {"wheelSpinVel": 1 if self._wheels is None else next(iter(spins), 0), "steer": self._steer_sign(trial)}
+        wheels = units.by_wheels(scaled(self._columns, {"speedX": pace.unit_kmh}))
+        spin = 1 if wheels is None else next((spin for unit, spin in wheels if unit == 1), 0)
+        bite_per_m = self._steering_per_m(trial)
+        found = {"wheelSpinVel": spin, "steer": math.copysign(1, bite_per_m or 1)}
+        is_clipped = (
+            "steer" not in self._table.scales and abs(self._columns.get("steer", np.zeros(1))).max(initial=0) > 1.01
+        )
+        if is_clipped and 0 < abs(bite_per_m) < MIN_BITE_PER_M:
+            doubt = doubt or units.unclear("steer")
         factors = combined(trial.reading.factors, self._unless_stated(found))
         reading, knows_angles = replace(trial.reading, pace=pace, factors=factors), self._stated_deg or self._is_usual
         return Verdict(reading, self._angles_doubt(trial) or doubt, trial.misfit, bool(knows_angles))
@@ -118,7 +124,7 @@ class Inquiry:
     def _try(self, reading: Reading, steps: int) -> Trial:
         log = to_log(self._table, reading, "lap", self._track, Notes())
         telling = np.ones(len(log.lines), bool) if log.speeds_mps is None else log.speeds_mps > STANDING_MPS
-        telling &= abs(log.readings.get("trackPos", 0)) <= 1
+        telling &= abs(log.readings.get("trackPos", 0 * log.times_s)) <= 1
         rows = max(drives(log, steps, Notes()), key=lambda rows: telling[rows].sum(), default=np.zeros(0, int))
         rows = rows[telling[rows].argmax() :] if len(rows) else rows
         trial = Trial(reading, log, rows[:steps], Estimate())
@@ -193,13 +199,14 @@ class Inquiry:
         stated = self._table.scales
         return {name: math.copysign(1, factor) if name in stated else factor for name, factor in factors.items()}
 
-    def _steer_sign(self, trial: Trial) -> float:
-        """The car turns the way that it is steered."""
+    def _steering_per_m(self, trial: Trial) -> float:
+        """How sharply the car's path bends to the left for each unit of steering. 0 if that does not show."""
         if not (self._track and (poses := trial.estimate.poses) and trial.log.actions is not None):
-            return 1.0
+            return 0.0
         turns_rad = np.diff(poses.yaws_rad(self._track))
-        asked = (trial.log.actions[trial.rows, 0] * poses.speed_mps)[:-1]
-        return -1.0 if units.correlation(asked, turns_rad) < -0.5 else 1.0
+        steered_m = (trial.log.actions[trial.rows, 0] * poses.speed_mps)[:-1] * STEP_S
+        is_clear = abs(units.correlation(steered_m, turns_rad)) > 0.5
+        return float(steered_m @ turns_rad / (steered_m @ steered_m)) if is_clear else 0.0
 
     def _checked(self, trial: Trial) -> tuple[Pace, str]:
         """For a log whose clock is known."""
@@ -224,7 +231,7 @@ class Inquiry:
         if not (all(ends_m) and agree(ends_m[0], ends_m[-1], SETTLED)):
             return guess, (
                 "it has no curLapTime, and its driving does not show how far apart its rows are: give --row-s "
-                f"({USUAL_ROW_S} for a row at each of the server's steps), or name a clock with --column curLapTime=NAME"
+                f"({USUAL_ROW_S} for a row at each step of the server), or name a clock: --column curLapTime=NAME"
             )
         paces = clocks.divide(sum(ends_m) / len(ends_m), self._likely_units_kmh(), self._columns)
         if self._units_kmh == [clocks.GYM_TORCS_KMH]:

@@ -36,8 +36,8 @@ def to_log(table: Table, reading: Reading, mode: str, track: Track | None, notes
     columns = scaled(table.columns, reading.all_factors)
     times_s = clock_of(columns, reading.row_s).ticks * reading.pace.tick_s
     actions = _actions(columns, notes)
-    keep: np.ndarray | slice = _driving(table, columns, mode, notes)
-    keep = slice(None) if np.all(keep) else keep
+    driving = _driving(table, columns, mode, notes)
+    keep = slice(None) if driving.all() else driving  # which copies nothing
     kept = {name: columns[name][keep] for name in sensors.UNITS if name in columns}
     breaks = _jumps(kept, times_s[keep], track, crashes=mode != "lap")
     return Log(

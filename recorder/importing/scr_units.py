@@ -50,29 +50,30 @@ def evident_factors(table: Table) -> Factors:
         factors.setdefault("curLapTime", 0.001)
     elif len(gaps) >= MIN_ROWS and np.mean(gaps == 0) > 0.5 and not 0 < gaps.max() < 0.05:  # too coarse to time rows
         factors.setdefault("curLapTime", 0)
-    return _command_factors(table) | factors
+    return {**_command_factors(table), **factors}
 
 
 def _command_factors(table: Table) -> Factors:
     """A controller that asks for too much also asks for less than all. Percentages are hardly ever under 1."""
-    columns, factors = table.columns, {}
+    columns, factors = table.columns, dict[str, float]()
     for name in sorted(columns.keys() & {"accel", "brake"} - table.scales.keys()):
         pressed = columns[name][columns[name] > 0]
         if len(pressed) and np.mean(pressed > 1.5) > 0.75 and pressed.max() <= 100:
-            if pressed.max() < 100 and 0.01 not in (table.scales | factors).values():
-                raise _unclear(table, name)
+            if pressed.max() < 100 and 0.01 not in {**table.scales, **factors}.values():
+                raise DriveError(f"{table.path}: {unclear(name)}")
             factors[name] = 0.01
     speeds = columns.get("speedX", np.ones(len(table.lines)))
     fast = columns.get("steer", 0 * speeds)[speeds >= speeds.max(initial=0) / 2]
-    if "steer" not in table.scales and len(fast) and np.mean(abs(fast) > 1.5) > 0.15:
-        raise _unclear(table, "steer")
+    usual_share = 0 if 0.01 in {**table.scales, **factors}.values() else 0.15  # of full lock, at speed
+    if "steer" not in table.scales and len(fast) and np.mean(abs(fast) > 1.5) > usual_share:
+        raise DriveError(f"{table.path}: {unclear('steer')}")
     return factors
 
 
-def _unclear(table: Table, name: str) -> DriveError:
-    return DriveError(
-        f"{table.path}: its {name} is often far past 1, which is its limit: "
-        f"give --unit {name}=% if it is a percentage, or --unit {name}=1 if the server was left to clip it"
+def unclear(command: str) -> str:
+    return (
+        f"its {command} is often far past 1, which is its limit: give --unit {command}=% if it is a percentage, "
+        f"--unit {command}=1 if the server was left to clip it, or any other factor"
     )
 
 
@@ -108,13 +109,13 @@ def integral(rates: np.ndarray, ticks: np.ndarray) -> np.ndarray:
     return np.cumulative_sum((rates[1:] + rates[:-1]) / 2 * np.diff(ticks), include_initial=True)
 
 
-def sideways(columns: Columns, ticks: np.ndarray, width_m: float) -> tuple[float | None, float]:
+def sideways(columns: Columns, ticks: np.ndarray, width_m: float | None) -> tuple[float | None, float]:
     """A car crosses the road as its speeds and its angle say. Signs are -1 where they contradict trackPos's.
 
     Return how far that is in a tick, for one unit of speed and one of angle: the metres driven, times the radians,
     times the angle's sign. And return the sign of speedY.
     """
-    if not {"speedX", "angle", "trackPos"} <= columns.keys() or len(ticks) < MIN_ROWS * WINDOW_ROWS:
+    if not (width_m and {"speedX", "angle", "trackPos"} <= columns.keys()) or len(ticks) < MIN_ROWS * WINDOW_ROWS:
         return None, 1.0
     crossed_m = windows(columns["trackPos"]) * width_m / 2
     turned = windows(integral(-columns["speedX"] * columns["angle"], ticks))

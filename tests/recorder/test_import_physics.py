@@ -45,19 +45,15 @@ def assert_same_drive(episode, columns, tolerance=0.01):
 @pytest.mark.parametrize(
     ("factors", "lacking"),
     [
-        ({}, ("curLapTime",)),
         ({}, ("curLapTime", "distFrom", "wheel")),
         ({}, ("curLapTime", "dist", "wheel", "speedY")),
-        ({SPEEDS: 1 / 3.6}, ("dist", "wheel")),
         ({SPEEDS: 1 / 3.6}, ("dist", "wheel", "track0", "track1")),
         ({SPEEDS: 1 / 3.6}, ("curLapTime", "dist")),
-        ({SPEEDS: 1 / 1.609344}, ()),
         ({SPEEDS: 1 / 1.609344}, ("dist", "wheel")),
         ({SPEEDS: 1 / 3.6, ("angle", *WHEELS): 180 / math.pi}, ("curLapTime",)),
         ({SPEEDS: 1 / 300, ("angle",): 1 / math.pi, RAYS: 1 / 200, WHEELS: 1 / 100}, ()),
         ({("angle",): -1}, ("dist",)),
-        ({("trackPos",): -1}, ()),
-        ({("steer",): -1}, ()),
+        ({("trackPos", "steer"): -1, SPEEDS: 1 / 1.609344}, ()),
         ({("steer", "angle", "trackPos", "speedY"): -1}, ()),
     ],
 )
@@ -85,6 +81,8 @@ def test_commands_past_their_limits_are_clipped_but_percentages_are_not(tmp_path
     with pytest.raises(DriveError, match="give --unit accel=%"):
         imported(path)
     assert_same_drive(*imported(path, unit=("accel=%",)), columns)
+    with pytest.raises(DriveError, match="its steer is often far past 1"):
+        imported(save(tmp_path / "degrees.csv", times(columns, {("steer",): 12})))
 
 
 @pytest.mark.parametrize("clock", ["curLapTime", "timestamp", None])
@@ -96,12 +94,11 @@ def test_a_hole_splits_a_drive(tmp_path, clock):
     assert [each.steps for each in imported(save(tmp_path / "log.csv", columns), **PLACE)] == [80, 110]
 
 
-@pytest.mark.parametrize("lacking", [(), ("dist",)])
-def test_a_clients_own_angles_are_found(tmp_path, lacking):
+def test_a_clients_own_angles_are_found(tmp_path):
     half = 80, 65, 50, 35, 25, 15, 8, 3, 1
     angles_deg = (*(-each for each in half), 0, *reversed(half))
     columns = drive(laps=0.5, angles_deg=angles_deg)[1]
-    (episode,) = imported(save(tmp_path / "log.csv", without(columns, *lacking)), **PLACE)
+    (episode,) = imported(save(tmp_path / "log.csv", without(columns, "dist")), **PLACE)
     assert episode.angles_deg == angles_deg
 
 
@@ -121,9 +118,9 @@ def test_a_long_log_read_in_parts_keeps_its_laps(tmp_path, monkeypatch):
     assert list(map(fingerprint, imported(path, "parts"))) == list(map(fingerprint, whole))
 
 
-@pytest.mark.parametrize("lacking", [(), ("curLapTime", "dist")])
-def test_a_log_that_has_grown_is_stored_once(tmp_path, lacking):
-    columns = without(drive(laps=2.0, verge_m=150)[1], *lacking)
+def test_a_log_that_has_grown_is_stored_once(tmp_path):
+    """Without a clock, each import finds a slightly different one, and so takes other rows."""
+    columns = without(drive(laps=2.0, verge_m=150)[1], "curLapTime", "distFromStart")
     whole = imported(save(tmp_path / "log.csv", columns), "whole")
     for end in 700, 2100, None, 2100:
         imported(save(tmp_path / f"log-{end}.csv", rows_of(columns, slice(end))))

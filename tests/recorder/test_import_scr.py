@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from recorder.episode_file import fingerprint, read_episode
-from recorder.folder import episodes_in, task_of
+from recorder.folder import task_of
 from recorder.importing.scr_columns import match_heading
 from tests.recorder.test_import import imported, save, text
 from tests.support import refusal, succeed
@@ -94,16 +94,23 @@ VARIATIONS = {
 }
 
 
+@pytest.fixture(scope="module")
+def clean(tmp_path_factory):
+    return list(map(fingerprint, imported(save(tmp_path_factory.mktemp("clean") / "log.csv", text(scr_rows())))))
+
+
+@pytest.fixture
+def unchecked(monkeypatch):
+    """Reading text needs no game, and starting one would take most of the time."""
+    monkeypatch.setenv("TORCS_LIB_DIR", "/nowhere")
+
+
 @pytest.mark.parametrize("variation", VARIATIONS)
-def test_a_log_as_people_save_it_gives_the_same_demonstrations(tmp_path, variation):
-    imported(save(tmp_path / "clean.csv", text(scr_rows())))
-    imported(save(tmp_path / "saved.csv", VARIATIONS[variation](scr_rows())))
-    clean, saved = ([path.read_bytes() for path in episodes_in(folder)] for folder in sorted(tmp_path.glob("from-*")))
-    assert clean == saved
+def test_a_log_as_people_save_it_gives_the_same_demonstrations(tmp_path, clean, unchecked, variation):
+    assert list(map(fingerprint, imported(save(tmp_path / "saved.csv", VARIATIONS[variation](scr_rows()))))) == clean
 
 
-def test_json_is_read_in_any_shape_and_other_json_is_no_log(tmp_path, capsys):
-    (clean,) = imported(save(tmp_path / "clean.csv", text(scr_rows())))
+def test_json_is_read_in_any_shape_and_other_json_is_no_log(tmp_path, clean, unchecked, capsys):
     steps = [record["state"] | record["action"] for record in records(scr_rows())]
     for name, content in {
         "list.json": json.dumps(steps, indent=1),
@@ -114,7 +121,7 @@ def test_json_is_read_in_any_shape_and_other_json_is_no_log(tmp_path, capsys):
         (folder := tmp_path / name.replace(".", "-")).mkdir()
         save(folder / name, content)
         save(folder / "settings.json", json.dumps({"track": "forza", "steer": 1, "accel": 1, "gear": 2}))
-        assert list(map(fingerprint, imported(folder))) == [fingerprint(clean)]
+        assert list(map(fingerprint, imported(folder))) == clean
     assert "cut.jsonl, line 152: the record is cut off" in capsys.readouterr().err
     with pytest.raises(DriveError, match="is not whole JSON"):
         imported(save(tmp_path / "cut.json", json.dumps(steps)[:-9]))
