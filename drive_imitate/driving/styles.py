@@ -13,7 +13,7 @@ from drive_imitate.driving.laps import STANDING_MPS, DemonstratedLap, mostly_fro
 from drive_imitate.driving.state import ALONG, OFFSET, SPEED, TRACK
 
 SPACING_M = 10
-LAUNCH_STEPS = 80  # in which a car gets up to its pace; they would pass for a slower style's
+LAUNCH_STEPS, LAUNCHED_SHARE = 80, 0.9  # a car is getting up to pace until it has that share of its best in so many
 LINE, PACE = range(2)
 MIN_SCALES = 0.1, 0.1  # m and m/s
 MAX_STRAYING = 3.0  # times as far from a style as the furthest of the laps that shaped it
@@ -99,7 +99,8 @@ def find_styles(
     from_grid = mostly_from_grid(laps)  # a standing lap and a flying one cannot be compared
     is_timed = [len(lengths_m) == 1 and lap.is_from_grid == from_grid for lap in laps]
     times_s = [[laps[index].time_s or np.nan for index in each if is_timed[index]] for each in members]
-    styles = LapStyles(lengths_m, np.where(np.isnan(own), mean, own), scales, np.array(list(map(_range, times_s))))
+    own = np.where(np.isnan(own), mean + np.nan_to_num(_mean(own - mean, 2))[..., None], own)
+    styles = LapStyles(lengths_m, own, scales, np.array(list(map(_range, times_s))))
     distances = np.array(list(map(styles.distances, profiles)))
     reach = MAX_STRAYING * np.array([distances[each, style].max(initial=1) for style, each in enumerate(members)])
     codes: list[int | None] = [
@@ -116,7 +117,8 @@ def profile_of(pieces: Sequence[np.ndarray], lengths_m: np.ndarray, is_launched:
     first_places, counts = _places(lengths_m)
     sums, visits = np.zeros((2, 2, counts.sum()))
     for number, piece in enumerate(pieces):
-        launched = piece[min(LAUNCH_STEPS, len(piece) // 2) * (is_launched and not number) :]
+        early_mps = piece[: min(LAUNCH_STEPS, len(piece) // 2) * (is_launched and not number) + 1, SPEED]
+        launched = piece[(early_mps >= LAUNCHED_SHARE * early_mps.max()).argmax() :]
         for part, column, states in (LINE, OFFSET, piece), (PACE, SPEED, launched):
             track = int(states[0, TRACK])
             numbers = states[:, ALONG] * counts[track] / lengths_m[track]
