@@ -1,17 +1,20 @@
-"""Adding a task, a driver, a backbone, a reward term or a critic. Each lasts as long as the process."""
+"""Adding a task, a driver, a backbone, a reward term, a critic or an algorithm. Each lasts as long as the process."""
 
 import copy
 import hashlib
-from collections.abc import Callable, MutableMapping
+from collections.abc import Callable, MutableMapping, Sequence
 from typing import Any
 
 import numpy as np
 import torch
 
+from drive_imitate.config import TrainConfig
 from drive_imitate.data.trajectory import Rollout
 from drive_imitate.driving.rewards import ADDED_REWARDS
 from drive_imitate.models.critic import CRITICS, Critic
 from drive_imitate.models.policy import tensors_to_bytes
+from drive_imitate.recipes import ALGORITHMS, RECIPES, when
+from drive_imitate.training.stages import STAGES, Stage
 from feature_cache.export import to_onnx
 from feature_cache.recipe import BACKBONES, INPUT_SIZES, OwnBackbone
 from recorder.loop import Driver
@@ -52,6 +55,19 @@ def add_reward(name: str, reward: Callable[[Rollout], np.ndarray]) -> None:
 def add_critic(name: str, critic: type[Critic]) -> None:
     """For `TrainConfig(critic=name)`."""
     _add("critic", CRITICS, name, critic)
+
+
+def add_algorithm(name: str, stages: Sequence[str | type[Stage]], **settings: Any) -> None:
+    """For `TrainConfig(algo=name)`. Its stages are ours, by name, or your own. `settings` are its defaults."""
+    defaults = TrainConfig(**settings).given
+    _add("algorithm", dict.fromkeys(ALGORITHMS), name, None)
+    own = {f"{name}.{each.__name__}": each for each in stages if not isinstance(each, str)}
+    STAGES.update(own)
+    ALGORITHMS.append(name)
+    names = tuple(each if isinstance(each, str) else f"{name}.{each.__name__}" for each in stages)
+    row = when(algo=name).use(**defaults, stages=names)
+    RECIPES.insert(1, row)  # so that the other rows know of its settings,
+    RECIPES.append(row)  # and yet do not override them
 
 
 def _add(kind: str, table: MutableMapping[str, Any], name: str, entry: Any) -> None:

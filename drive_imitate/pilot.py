@@ -6,10 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from drive_imitate.codes import parse_code
-from drive_imitate.rollouts.driver import PolicyDriver, on_one_core
-from drive_imitate.run import Run
-from drive_imitate.scenario import Eyes
+from drive_imitate.rollouts.code_text import parse_code
+from drive_imitate.rollouts.driver import Eyes, PolicyDriver, on_one_core
+from drive_imitate.runs.run import Run
 from feature_cache.config import MachineConfig
 from feature_cache.encoder import load_encoder
 from torcs_sim.errors import DriveError
@@ -20,8 +19,8 @@ class Pilot:
 
     def __init__(self, run: Run, code: np.ndarray, machine: MachineConfig) -> None:
         recipe = run.recipe_on(machine)
-        self.run, self.code = run, code
-        self._eyes, self._rng = Eyes(run.scenario, load_encoder(recipe) if recipe else None), np.random.default_rng()
+        self.run, self.code, self._actor = run, code, run.policy.actor()
+        self._eyes, self._rng = Eyes(run.spec, load_encoder(recipe) if recipe else None), np.random.default_rng()
 
     @on_one_core()
     def predict(
@@ -32,8 +31,8 @@ class Pilot:
         deterministic: bool = False,
     ) -> tuple[np.ndarray, None]:
         """The action for one of the environment's observations, or the actions for a batch, and no state."""
-        if not self.run.scenario.has_paths and not isinstance(observation, Mapping):
-            size = len(self.run.scenario.columns)
+        if not self.run.spec.has_paths and not isinstance(observation, Mapping):
+            size = len(self.run.spec.columns)
             single = np.size(observation) == size and (np.ndim(observation) < 2 or len(observation) > 1)
             observation = {"state": np.reshape(observation, size if single else (-1, size))}
         if not isinstance(observation, Mapping):
@@ -41,8 +40,8 @@ class Pilot:
         parts = {name: np.asarray(values) for name, values in observation.items()}
         if "frame" in parts and parts["frame"].shape[-3] == 3:  # Stable-Baselines3's wrappers put channels first
             parts["frame"] = np.ascontiguousarray(np.moveaxis(parts["frame"], -3, -1))
-        vectors, policy = parts[self.run.scenario.table], self.run.policy
-        driver = PolicyDriver(policy, self._eyes, np.asarray(self.code), None if deterministic else self._rng)
+        vectors, policy = parts[self.run.spec.table], self.run.policy
+        driver = PolicyDriver(self._actor, self._eyes, np.asarray(self.code), None if deterministic else self._rng)
         if vectors.ndim == 1:
             actions = driver(parts)
         else:

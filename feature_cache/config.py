@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 
 from tyro.conf import Positional, arg
 
-from recorder.cli import require_range, run
+from recorder.cli import conform, require_range, run
 from recorder.config import MAX_WORKERS
 
 
@@ -24,6 +24,7 @@ class MachineConfig:
     """The encoder's arithmetic. auto takes int8 on CPUs that have instructions for it."""
 
     def __post_init__(self) -> None:
+        conform(self)
         require_range(self, workers=(1, MAX_WORKERS))
 
 

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 
 from tyro.conf import Positional, UseAppendAction, arg
 
-from recorder.cli import refuse, require_choices, require_range, run
+from recorder.cli import conform, refuse, require_range, run
 
 MAX_SEED = 2**32 - 1
 MAX_WORKERS = 256
@@ -53,7 +53,7 @@ class RecordConfig:
     """End an episode after so many whole laps, instead of after a number of steps."""
 
     def __post_init__(self) -> None:
-        require_choices(self)
+        conform(self)
         require_range(
             self, episodes=(1, 100_000), seed=(0, MAX_SEED), workers=(1, MAX_WORKERS), styles=(1, 2), laps=(1, MAX_LAPS)
         )
@@ -84,6 +84,7 @@ class EditConfig:
     """Other folders or episode files to copy in."""
 
     def __post_init__(self) -> None:
+        conform(self)
         require_range(self, start_s=(0, 10**6), end_s=(0, 10**6))
         if (self.trim is None) != (self.start_s is None and self.end_s is None):
             refuse("--trim NUMBER goes with --start-s, --end-s or both")
@@ -125,7 +126,7 @@ class ImportConfig:
     """Episodes to convert at once; one for each core if not given."""
 
     def __post_init__(self) -> None:
-        require_choices(self)
+        conform(self)
         require_range(self, row_s=(0.001, 0.5), steps=(2, 20_000), workers=(1, MAX_WORKERS))
         if not all(abs(angle) <= 180 for angle in self.angles):
             refuse("--angles must be from -180 to 180 degrees")
@@ -162,6 +163,7 @@ class ServeScrConfig:
     """Fixes the traffic and the noise."""
 
     def __post_init__(self) -> None:
+        conform(self)
         require_range(self, port=(0, 65_535), laps=(1, 10_000), seed=(0, MAX_SEED))
         if self.command and (self.real_time or self.port != ServeScrConfig.port):
             refuse("--port and --real-time do not go with a command: gym-torcs fixes the port and sets the pace")

@@ -1,12 +1,15 @@
 """Messages and progress bars. They go to stderr, which leaves stdout to results."""
 
+import shlex
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
 
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 from rich.table import Column, Table
 
+MOST_NAMED = 6
 _console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
 
 
@@ -32,3 +35,15 @@ def with_progress[Item](items: Iterable[Item], description: str, total: int | No
     columns = *Progress.get_default_columns(), MofNCompleteColumn()
     with Progress(*columns, console=_console, transient=True, disable=not _console.is_terminal) as progress:
         yield from progress.track(items, total=total, description=description)
+
+
+def say_of(paths: Sequence[Path], doing: str, which: str = "") -> None:
+    """Of any episodes, and by name if they are few."""
+    if paths:
+        names = ", ".join(path.name for path in paths[:MOST_NAMED]) + ", ..." * (len(paths) > MOST_NAMED)
+        say(" ".join(filter(None, [doing, count(len(paths), "episode"), which])) + f": {names}")
+
+
+def say_next(command: str, *arguments: object) -> None:
+    """Those that are None are left out, and the rest can be pasted into a shell."""
+    say(f"Next: {command} {shlex.join(str(each) for each in arguments if each is not None)}".rstrip())

@@ -131,8 +131,9 @@ def scr_server(options, folder):
 
 def train_until(iteration, config):
     """As if Ctrl-C came once that iteration was recorded."""
-    from drive_imitate import train_driver  # here, since most tests need no torch
     from drive_imitate.course import Course
+
+    from drive_imitate import train_driver  # here, since most tests need no torch
 
     record = Course._record
 

@@ -15,10 +15,10 @@ from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
+from drive_imitate.settling import read_settings
 
 import drive_imitate as di
-from drive_imitate.run import Run
-from drive_imitate.settling import read_settings
+from drive_imitate.runs.run import Run
 from recorder.folder import task_of
 from recorder.mp4 import Mp4
 from torcs_sim.scr import messages
@@ -62,7 +62,7 @@ def targets(folder: Path) -> dict[str, tuple[Path, Callable[[], object]]]:
 
     return {
         "episode": (episode, lambda: task_of(di.read_episode(episode))),
-        "run.json": (run / "run.json", lambda: str(Run.open(run).scenario)),
+        "run.json": (run / "run.json", lambda: str(Run.open(run).spec)),
         "policy": (run / "policy.safetensors", lambda: Run.open(run)),
         "settings": (folder / "settings.json", lambda: read_settings(folder / "settings.json")),
         "video": importing("a.mp4"),

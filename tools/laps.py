@@ -9,8 +9,8 @@ import numpy as np
 
 from drive_imitate import RecordConfig
 from drive_imitate.config import NO_AUGMENTATION
-from drive_imitate.run import Run
-from drive_imitate.scoring.intervals import Estimate, mean_interval
+from drive_imitate.evaluation.intervals import Estimate, mean_interval
+from drive_imitate.runs.run import Run
 from recorder.console import show_table
 from tools.experiment import RESULTS, SWEEPS, Experiments, drives_of, recorded, remembered
 from torcs_sim.drivers import KeysDriver, RobotDriver

@@ -15,7 +15,7 @@ import torch
 from drive_imitate import EvaluateConfig, TrainConfig, evaluate, read_episode, train_driver
 from drive_imitate.config import NO_AUGMENTATION
 from drive_imitate.models.policy import Policy
-from drive_imitate.run import new_run_folder
+from drive_imitate.runs.run import new_run_folder
 from recorder.console import show_table
 from recorder.folder import episodes_in
 from tools.experiment import FEATURES, RESULTS, remembered, scripted_demos

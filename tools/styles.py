@@ -6,7 +6,7 @@ from pathlib import Path
 
 from drive_imitate import read_episode
 from drive_imitate.config import NO_AUGMENTATION
-from drive_imitate.scoring.stored import EVALUATION
+from drive_imitate.evaluation.stored import EVALUATION
 from recorder.console import show_table
 from recorder.folder import episodes_in
 from tools.experiment import SWEEPS, Experiments

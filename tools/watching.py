@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from drive_imitate import ImportConfig, RecordConfig, import_demos, record_policy
-from drive_imitate.scoring.stored import EVALUATION
+from drive_imitate.evaluation.stored import EVALUATION
 from recorder.console import show_table
 from recorder.folder import episodes_in
 from tools.experiment import RESULTS, SWEEPS, Experiments, drives_of, recorded, remembered

@@ -1,4 +1,4 @@
-"""What the road view shows, as a few exact numbers. They cost no picture, so a coach can practise on them cheaply."""
+"""What the road view shows, as a few exact numbers."""
 
 import numpy as np
 
@@ -27,15 +27,6 @@ def outline(race: Race) -> np.ndarray:
     place = car.offset_m, half_m - car.offset_m, half_m + car.offset_m, 10 * car.angle_rad
     pace = car.speed_mps, car.speed_mps * car.angle_rad, safe_mps, car.speed_mps / safe_mps
     return np.concatenate([place, pace, bends, abs(bends), lanes.ravel()], dtype=np.float32)
-
-
-def mirrored(outlines: np.ndarray) -> np.ndarray:
-    """Those rows, with left and right swapped."""
-    rows = outlines.copy()
-    rows[:, [OFFSET, ANGLE, DRIFT, *BENDS]] *= -1
-    for columns in [LEFT_ROOM, RIGHT_ROOM], NEAR_LANES, FAR_LANES:
-        rows[:, columns] = outlines[:, columns[::-1]]
-    return rows
 
 
 def moved(outlines: np.ndarray, offsets_m: np.ndarray, angles: np.ndarray, speeds_mps: np.ndarray) -> np.ndarray:

@@ -1,1 +1,1 @@
-"""Discovery, cloning, InfoGAIL, TRPO, PPO and DAgger."""
+"""Discovery, cloning, InfoGAIL, TRPO, PPO, BCO and DAgger. None of them knows TORCS."""

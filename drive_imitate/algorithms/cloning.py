@@ -7,15 +7,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from drive_imitate.data.trajectory import Steps, Trajectory, sample_steps
-from drive_imitate.models.learner import require_finite
+from drive_imitate.data.steps import Steps, sample_steps
+from drive_imitate.data.trajectory import Trajectory
+from drive_imitate.hyperparameters import Hyperparameters
+from drive_imitate.models.learner import Learner, adamw
 from drive_imitate.models.policy import Policy
 from recorder.console import with_progress
-
-EPOCHS, MIN_UPDATES, BATCH = 10, 300, 128
-LEARNING_RATE, WEIGHT_DECAY = 2e-3, 0.05
-CELL_DROPOUT = 0.2
-CODE_GAIN = 8.0
 
 
 def cloning_loss(policy: Policy, steps: Steps) -> Tensor:
@@ -43,32 +40,21 @@ def looking_ahead(demonstration: Trajectory, steps: int) -> Trajectory:
 
 
 def clone(
-    policy: Policy,
-    demonstrations: Sequence[Trajectory],
-    coded: bool,
-    rng: np.random.Generator,
-    epochs: int = EPOCHS,
-    again: bool = False,
-    fewest_updates: int = 0,
+    policy: Policy, demonstrations: Sequence[Trajectory], hyper: Hyperparameters, rng: np.random.Generator
 ) -> None:
-    """If they are `coded`, the code is made to count; if not, it has no effect at first.
+    """If discovery has coded them, the code is made to count; if not, it has no effect at first.
 
     It is a few inputs beside hundreds that soon give the style away too. Unless it learns faster than they do, the
     clone goes on with whatever style it happens to begin.
     """
-    gain = CODE_GAIN if coded else 0.0
-    updates = max(MIN_UPDATES, fewest_updates, epochs * sum(map(len, demonstrations)) // BATCH)
-    if again and coded:
-        policy.code_weights.data /= gain
-    fit(
-        policy,
-        demonstrations,
-        lambda steps: cloning_loss(policy, steps._replace(codes=gain * steps.codes)),
-        updates,
-        rng,
-    )
-    with torch.no_grad():
-        policy.code_weights.mul_(gain)
+    gain = hyper.code_gain if hyper.discovery else 0.0
+    updates = max(hyper.cloning_updates, hyper.cloning_epochs * sum(map(len, demonstrations)) // hyper.cloning_batch)
+
+    def loss_of(steps: Steps) -> Tensor:
+        return cloning_loss(policy, steps._replace(codes=gain * steps.codes))
+
+    fit(policy, demonstrations, loss_of, updates, hyper, rng)
+    policy.code_weights.data.mul_(gain)
 
 
 def fit(
@@ -76,16 +62,17 @@ def fit(
     episodes: Sequence[Trajectory],
     loss_of: Callable[[Steps], Tensor],
     updates: int,
+    hyper: Hyperparameters,
     rng: np.random.Generator,
-) -> float:
-    """Return the last loss."""
-    optimiser = torch.optim.AdamW(network.parameters(), LEARNING_RATE, weight_decay=WEIGHT_DECAY, fused=True)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, LEARNING_RATE, total_steps=updates, pct_start=0.1)
+) -> None:
+    rate = hyper.cloning_learning_rate
+    learner = Learner("clone", network, adamw(network, rate, weight_decay=hyper.cloning_weight_decay))
+    schedule = torch.optim.lr_scheduler.OneCycleLR(learner.optimiser, rate, total_steps=updates, pct_start=0.1)
+
+    def loss_of_a_batch() -> Tensor:
+        steps = sample_steps(episodes, hyper.cloning_batch, rng, network.log_std.device)
+        return loss_of(with_cells_dropped(steps, network, hyper.cell_dropout))
+
     for _ in with_progress(range(updates), "Fitting", updates):
-        steps = sample_steps(episodes, BATCH, rng, network.log_std.device)
-        loss = loss_of(with_cells_dropped(steps, network, CELL_DROPOUT))
-        optimiser.zero_grad()
-        loss.backward()
-        optimiser.step()
+        learner.minimise(loss_of_a_batch, 1)
         schedule.step()
-    return require_finite(loss.item(), "clone")

@@ -6,7 +6,6 @@ from one another more than they vary within themselves, and cluster the episodes
 
 import warnings
 from collections.abc import Sequence
-from typing import Literal
 
 import numpy as np
 import scipy.linalg
@@ -16,17 +15,14 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.mixture import GaussianMixture
 from sklearn.model_selection import KFold
 
-from drive_imitate.config import MAX_CODES
+from drive_imitate.hyperparameters import MAX_CODES, Hyperparameters
 
-DIRECTIONS = 4
-STARTS, TRIAL_STARTS, FOLDS = 20, 3, 5
-RIDGE = 0.2
-MIN_STYLE_VARIANCE = 0.05  # so that a clear-cut but slight difference does not beat a large one
-MIN_STYLE_EPISODES = 4  # on average, when the number of styles is chosen
-STYLE_COST = 1 / 3  # in nats an episode; cutting up a habit that varies evenly, as speed does, can gain 0.18
+TRIAL_STARTS, FOLDS, MIN_STYLE_EPISODES = 3, 5, 4  # for choosing the number of styles; the last is on average
 
 
-def style_directions(episodes: Sequence[np.ndarray], prominence: np.ndarray | float = 1.0) -> np.ndarray:
+def style_directions(
+    episodes: Sequence[np.ndarray], hyper: Hyperparameters, prominence: np.ndarray | float = 1.0
+) -> np.ndarray:
     """Linear discriminant analysis with episodes as classes. Within an episode, each direction varies by about 1.
 
     A difference that is there at the first step is the start's doing, as scenery is, so it counts against a
@@ -35,48 +31,52 @@ def style_directions(episodes: Sequence[np.ndarray], prominence: np.ndarray | fl
     means = np.array([states.mean(0) for states in episodes])
     within = sum((states - mean).T @ (states - mean) for states, mean in zip(episodes, means, strict=True))
     starts = np.cov([states[0] for states in episodes], rowvar=False, ddof=0)
-    noise = within / sum(map(len, episodes)) + starts + RIDGE * np.eye(means.shape[1]) / prominence**2
+    noise = within / sum(map(len, episodes)) + starts + hyper.style_ridge * np.eye(means.shape[1]) / prominence**2
     between = np.atleast_2d(np.cov(means, rowvar=False, ddof=0))
-    return scipy.linalg.eigh(between, noise)[1][:, ::-1][:, :DIRECTIONS].copy()
+    return scipy.linalg.eigh(between, noise)[1][:, ::-1][:, : hyper.style_directions].copy()
 
 
-def count_styles(places: np.ndarray, most: int, seed: int) -> int:
+def count_styles(places: np.ndarray, hyper: Hyperparameters) -> int:
     """The number of styles under which held-out episodes are likeliest, less a cost for each.
 
     Beside one very clear difference, slight ones are not styles, so the cost grows with the largest gain.
     """
-    counts = range(1, min(most, len(places) // MIN_STYLE_EPISODES) + 1)
+    counts = range(1, min(MAX_CODES, len(places) // MIN_STYLE_EPISODES) + 1)
     if len(counts) < 2:
         return 1
-    folds = list(KFold(FOLDS, shuffle=True, random_state=seed).split(places))
+    folds = list(KFold(FOLDS, shuffle=True, random_state=hyper.seed).split(places))
 
     def likelihood(count: int) -> float:
-        held_out = [_mixture(places[fit], count, TRIAL_STARTS, seed).score_samples(places[held]) for fit, held in folds]
+        held_out = [
+            _mixture(places[fit], count, TRIAL_STARTS, hyper).score_samples(places[held]) for fit, held in folds
+        ]
         return np.concatenate(held_out).mean()
 
     likelihoods = np.array([likelihood(count) for count in counts])
-    cost = STYLE_COST * max(1, np.diff(likelihoods).max())
+    cost = hyper.style_cost * max(1, np.diff(likelihoods).max())
     return counts[int((likelihoods - cost * np.array(counts)).argmax())]
 
 
-def sort_into_styles(places: np.ndarray, whole: np.ndarray, count: int, seed: int) -> np.ndarray:
+def sort_into_styles(places: np.ndarray, whole: np.ndarray, count: int, hyper: Hyperparameters) -> np.ndarray:
     """The style of each episode, from its mean place along the style directions. The commonest is style 0.
 
     Only `whole` episodes shape the styles; short pieces, such as corrections, then join the nearest.
     """
     if count <= 1:
         return np.zeros(len(places), int)
-    styles = _mixture(places[whole], count, STARTS, seed).predict(places)
+    styles = _mixture(places[whole], count, hyper.discovery_starts, hyper).predict(places)
     return np.argsort(np.argsort(-np.bincount(styles, minlength=count), kind="stable"))[styles]
 
 
-def cluster_profiles(profiles: np.ndarray, wanted: int | Literal["auto"], seed: int) -> tuple[np.ndarray, int]:
+def cluster_profiles(profiles: np.ndarray, hyper: Hyperparameters) -> tuple[np.ndarray, int]:
     """Sort episodes by k-means on rows of about unit spread, which compare them place by place. Also give the count."""
-    if wanted == "auto":
+    if (wanted := hyper.latent) == "auto":
         left, lengths, _ = np.linalg.svd(profiles - profiles.mean(0), full_matrices=False)
-        wanted = count_styles((left * lengths)[:, :DIRECTIONS] / profiles.shape[1] ** 0.5, MAX_CODES, seed)
+        wanted = count_styles((left * lengths)[:, : hyper.style_directions] / profiles.shape[1] ** 0.5, hyper)
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        return KMeans(count := max(1, wanted), n_init=STARTS, random_state=seed).fit_predict(profiles), count
+        return KMeans(count := max(1, wanted), n_init=hyper.discovery_starts, random_state=hyper.seed).fit_predict(
+            profiles
+        ), count
 
 
 def grade(places: np.ndarray, whole: np.ndarray, styles: np.ndarray, count: int) -> np.ndarray:
@@ -86,9 +86,9 @@ def grade(places: np.ndarray, whole: np.ndarray, styles: np.ndarray, count: int)
     return (2 * rankdata(apart @ axes, axis=0) - 1) / len(places) - 1
 
 
-def _mixture(places: np.ndarray, count: int, starts: int, seed: int) -> GaussianMixture:
+def _mixture(places: np.ndarray, count: int, starts: int, hyper: Hyperparameters) -> GaussianMixture:
     mixture = GaussianMixture(
-        count, covariance_type="tied", n_init=starts, reg_covar=MIN_STYLE_VARIANCE, random_state=seed
+        count, covariance_type="tied", n_init=starts, reg_covar=hyper.style_variance, random_state=hyper.seed
     )
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         return mixture.fit(places)

@@ -7,26 +7,23 @@ from torch import Tensor
 from torch.distributions import Normal, kl_divergence
 from torch.nn.utils import parameters_to_vector, vector_to_parameters
 
-from drive_imitate.data.trajectory import Steps
+from drive_imitate.data.steps import Steps
+from drive_imitate.hyperparameters import Hyperparameters
 from drive_imitate.models.policy import Policy
 
-DAMPING = 0.1
-CONJUGATE_STEPS = 10
-SHRINK, SHRINKS = 0.8, 20
-FISHER_STRIDE = 3  # neighbouring steps look alike, so every third one gives much the same curvature
+SHRINK, SHRINKS = 0.8, 20  # of the line search
 
 
 def trpo_step(
     policy: Policy,
     steps: Steps,
     advantages: Tensor,
-    max_kl: float,
+    hyper: Hyperparameters,
+    scale: float = 1.0,
     bonus: Callable[[], Tensor | float] = lambda: 0.0,
-    fisher_stride: int = FISHER_STRIDE,
-    damping: float = DAMPING,
 ) -> float:
-    """Raise the surrogate advantage, plus `bonus()`, within the trust region. Return the KL moved, if any."""
-    advantages = standardised(advantages)
+    """Raise the surrogate advantage, plus `bonus()`, within `scale` of the trust region. Return the KL."""
+    advantages, max_kl = standardised(advantages), scale * hyper.max_kl
     parameters = _trained(policy)
     current = policy.distribution(steps)
     old = Normal(current.loc.detach(), current.scale.detach(), validate_args=False)
@@ -37,8 +34,8 @@ def trpo_step(
 
     before = objective(current)
     gradient = parameters_to_vector(each.contiguous() for each in torch.autograd.grad(before, parameters))
-    fisher = _fisher_product(policy, steps.every(fisher_stride), damping)
-    direction = _conjugate_gradient(fisher, gradient)
+    fisher = _fisher_product(policy, steps.every(hyper.fisher_stride), hyper.damping)  # neighbouring steps look alike
+    direction = _conjugate_gradient(fisher, gradient, hyper.conjugate_steps)
     step = direction * (2 * max_kl / direction.dot(fisher(direction))).sqrt()
 
     with torch.no_grad():
@@ -84,11 +81,11 @@ def _fisher_product(policy: Policy, steps: Steps, damping: float) -> Callable[[T
     return product
 
 
-def _conjugate_gradient(product: Callable[[Tensor], Tensor], target: Tensor) -> Tensor:
+def _conjugate_gradient(product: Callable[[Tensor], Tensor], target: Tensor, steps: int) -> Tensor:
     """Approximately solve product(x) = target."""
     solution, residual, direction = torch.zeros_like(target), target, target
     error = residual.dot(residual)
-    for _ in range(CONJUGATE_STEPS):
+    for _ in range(steps):
         if error < 1e-10:
             break
         curved = product(direction)

@@ -1,13 +1,15 @@
 """Demonstrated laps as states, less what nobody would want imitated: spins, crashes, stops and copies."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
+from drive_imitate.driving.profiles import STANDING_MPS
 from drive_imitate.driving.state import ALONG, ANGLE, OFFSET, SPEED, TRACK
+from recorder.console import say_of
 from recorder.episode import Episode, stretches
 from recorder.folder import task_of
 from torcs_sim.env import MAX_RUN_UP_M
@@ -16,7 +18,7 @@ from torcs_sim.race import STEP_S
 from torcs_sim.tasks import Lap
 from torcs_sim.track import Track
 
-SPUN_RAD, STANDING_MPS = 1.0, 1.0
+SPUN_RAD = 1.0
 IMPACT_MPS = 8.0  # lost in one step, which no brakes can do
 BEFORE_INCIDENT_S, AFTER_INCIDENT_S = 3, 8  # the mistake that led to it, and getting back up to speed
 SHORTEST_STEPS = 10
@@ -49,6 +51,25 @@ class DemonstratedLap:
 
 def mostly_from_grid(laps: Sequence[DemonstratedLap]) -> bool:
     return 2 * sum(lap.is_from_grid for lap in laps) > len(laps)
+
+
+def worth_imitating(read: Mapping[Path, DemonstratedLap | None]) -> list[DemonstratedLap]:
+    """It says what it leaves out."""
+    say_of([path for path, lap in read.items() if not lap], "Leaving out", "whose sensors do not show the place")
+    placed = list(filter(None, read.values()))
+    say_of([lap.path for lap in placed if not lap.stretches], "Leaving out", "with no clean driving")
+    alike: dict[tuple[int, ...], list[DemonstratedLap]] = {}  # by length, or comparing all would take too long
+    laps, copies = [], []
+    for lap in filter(lambda lap: lap.stretches, placed):
+        if any(map(lap.repeats, earlier := alike.setdefault(lap.states.shape, []))):
+            copies.append(lap.path)
+        else:
+            earlier.append(lap)
+            laps.append(lap)
+    say_of(copies, "Leaving out", "already seen in another file")
+    spoilt = [lap.path for lap in laps if lap.has_incident]
+    say_of(spoilt, "Leaving out the seconds around a spin, a crash, a stop or a trip off the road in")
+    return laps
 
 
 def read_lap(

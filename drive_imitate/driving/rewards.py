@@ -1,46 +1,33 @@
 """Reward augmentation: what users want besides imitation."""
 
 from collections.abc import Callable
-from typing import NamedTuple
 
 import numpy as np
 
-from drive_imitate.config import LearningConfig
 from drive_imitate.data.trajectory import Rollout
+from drive_imitate.hyperparameters import Hyperparameters
 from torcs_sim.errors import DriveError
 from torcs_sim.surroundings import NEAR_CAR, NEAR_EDGE, SIZE
 
-NEAR_MISS_SHARE = 0.2  # of a crash's penalty, for each step on course for one. Crashes alone are too few to learn from
 ADDED_REWARDS: dict[str, Callable[[Rollout], np.ndarray]] = {}
 
 
-class Caution(NamedTuple):
-    """What a learner fears beyond what users ask for."""
+def augmentation(rollout: Rollout, hyper: Hyperparameters) -> dict[str, np.ndarray]:
+    """Each extra reward, for each step. In TORCS the environment's own reward is the metres gained.
 
-    times: float = 1.0  # that the penalties for crashes and near misses count
-    risk_m: Callable[[Rollout], np.ndarray] | None = None  # for each step, as so much distance lost
-
-
-def augmentation(rollout: Rollout, config: LearningConfig, caution: Caution) -> dict[str, np.ndarray]:
-    """Each extra reward, for each step. In TORCS the environment's own reward is the metres gained."""
+    Crashes alone are too few to learn from, so near misses count too. And since imitation pays for every step, a
+    goal that ends the episode must pay for all the steps that would have followed.
+    """
     is_last = (np.arange(len(rollout)) == len(rollout) - 1).astype(np.float32)
-    near = (
-        np.zeros((1, SIZE), np.float32) if rollout.surroundings is None else NEAR_MISS_SHARE * rollout.surroundings[1:]
-    )
-    collisions = (rollout.outcome == "collision") * is_last + near[:, NEAR_CAR]
-    off_road = (rollout.outcome == "off_road") * is_last + near[:, NEAR_EDGE]
+    near = np.zeros((1, SIZE)) if rollout.surroundings is None else hyper.near_miss_share * rollout.surroundings[1:]
     return {
-        "alive": np.full(len(rollout), config.reward_alive, np.float32),
-        "speed": config.reward_speed * rollout.rewards,
-        "collision": -caution.times * config.reward_collision * collisions,
-        "off_road": -caution.times * config.reward_off_road * off_road,
-        **({"risk": -config.reward_speed * caution.risk_m(rollout)} if caution.risk_m else {}),
-        **{f"own_{name}": _added(name, rollout) for name in config.rewards},
+        "alive": np.full(len(rollout), hyper.reward_alive),
+        "speed": hyper.reward_speed * rollout.rewards,
+        "collision": -hyper.reward_collision * ((rollout.outcome == "collision") * is_last + near[:, NEAR_CAR]),
+        "off_road": -hyper.reward_off_road * ((rollout.outcome == "off_road") * is_last + near[:, NEAR_EDGE]),
+        "goal": hyper.reward_goal / (1 - hyper.discount) * (rollout.terminated and rollout.completed) * is_last,
+        **{f"own_{name}": _added(name, rollout) for name in hyper.rewards},
     }
-
-
-def extra_reward(rollout: Rollout, config: LearningConfig, caution: Caution) -> np.ndarray:
-    return np.sum(list(augmentation(rollout, config, caution).values()), 0)
 
 
 def _added(name: str, rollout: Rollout) -> np.ndarray:

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from drive_imitate.driving.profiles import LINE, PACE, LapStyles
 from drive_imitate.driving.state import ALONG, ANGLE, NEAR_CAR, OFFSET, SIDESLIP, SIZE, SPEED, TRACK
-from drive_imitate.driving.styles import LINE, PACE, LapStyles
 from torcs_sim.track import Track
 
 # Each part is scaled so that a difference of 1 is one that matters.
@@ -31,7 +31,9 @@ class StateView:
         self.half_widths_m = np.array([track.width_m / 2 for track in tracks])
         roads = list(map(_road_ahead, tracks))
         self._roads, self._first_rows = np.concatenate(roads), np.cumsum([0, *map(len, roads[:-1])])
-        self._guides = np.concatenate([_style_ahead(styles, *each) for each in enumerate(map(len, roads))], 1)
+        self._guides = np.concatenate(
+            [_style_ahead(styles, *each) for each in enumerate(map(len, roads))], 1, dtype=np.float32
+        )
         self.demonstrable = len(MOTION) + len(GUIDED) + self._roads.shape[1]  # the first columns
 
     def __call__(self, states: np.ndarray, style: int | np.ndarray) -> np.ndarray:

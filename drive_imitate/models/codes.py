@@ -39,6 +39,10 @@ class CodeSpace(NamedTuple):
         numbers = [rng.permutation(2 * shares - 1) for _ in range(self.continuous)]
         return np.column_stack([self._one_hots[styles], *numbers]).astype(np.float32)
 
+    def for_validation(self, count: int) -> np.ndarray:
+        """The same ones each time, with every style that is used among them."""
+        return self.evenly.draw(max(count, self.discrete), np.random.default_rng(0))
+
     def examples(self) -> np.ndarray:
         """Each style, and then the commonest style near both ends of each continuous number."""
         styles = np.pad(self._one_hots, ((0, 0), (0, self.continuous)))

@@ -1,13 +1,13 @@
 """The critic D, which scores state-action pairs or transitions higher the more they look like the demonstrator's."""
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn.functional import softplus
 
-from drive_imitate.models.learner import Builder, Learner, Pairs, Source, small_network
+from drive_imitate.hyperparameters import Hyperparameters
+from drive_imitate.models.learner import Builder, Learner, Pairs, Source, adamw, small_network
 
-MEAN_REWARD = 2.0
-SLOPE_PENALTY = 10.0
+MEAN_REWARD = 2.0  # the unit of all the other rewards
 
 
 class Critic(Learner):
@@ -18,15 +18,17 @@ class Critic(Learner):
     go almost unnoticed. With None, it is blind to the code.
     """
 
-    name, updates = "critic", 40
-
-    def __init__(self, example: Pairs, styles: int | None, build: Builder = small_network) -> None:
-        self._styles = styles
-        super().__init__(build(self._inputs(example).shape[1], styles or 1), example.states.device)
+    def __init__(
+        self, example: Pairs, styles: int | None, hyper: Hyperparameters, build: Builder = small_network
+    ) -> None:
+        self._styles, self._hyper = styles, hyper
+        network = build(self._inputs(example).shape[1], styles or 1, hyper.hidden_width).to(example.states.device)
+        super().__init__("critic", network, self._make_optimiser(network))
 
     def update(self, demonstrated: Source, driven: Source) -> float:
         """Train on batches from the two sources, and return the mean loss."""
-        return self.minimise(lambda: self.loss(demonstrated(self.batch), driven(self.batch)), self.updates)
+        batch, updates = self._hyper.critic_batch, self._hyper.critic_updates
+        return self.minimise(lambda: self.loss(demonstrated(batch), driven(batch)), updates)
 
     def loss(self, demonstrated: Pairs, driven: Pairs) -> Tensor:
         share = torch.rand_like(driven.moves[:, :1])
@@ -35,7 +37,7 @@ class Critic(Learner):
             (self.network(between) * self._outputs(driven)).sum(), between, create_graph=True
         )
         too_steep = (slope.norm(dim=1) - 1).relu().square().mean()
-        return self._gap(demonstrated, driven) + SLOPE_PENALTY * too_steep
+        return self._gap(demonstrated, driven) + self._hyper.slope_penalty * too_steep
 
     @torch.no_grad()
     def reward(self, pairs: Pairs) -> Tensor:
@@ -65,8 +67,29 @@ class Critic(Learner):
         outputs = self._outputs(pairs)
         return scores @ outputs / outputs.sum(0).clamp(min=1)
 
-    def _make_optimiser(self) -> torch.optim.Optimizer:
-        return torch.optim.AdamW(self.network.parameters(), 1e-3, (0.5, 0.9), weight_decay=0.01, fused=True)
+    def _make_optimiser(self, network: nn.Module) -> torch.optim.Optimizer:
+        return adamw(network, self._hyper.critic_learning_rate, betas=(0.5, 0.9))
+
+
+class ClippedCritic(Critic):
+    """The WGAN critic as the InfoGAIL paper has it. Its reward is its score."""
+
+    def loss(self, demonstrated: Pairs, driven: Pairs) -> Tensor:
+        return self._gap(demonstrated, driven)
+
+    @torch.no_grad()
+    def reward(self, pairs: Pairs) -> Tensor:
+        return self.score(pairs)
+
+    def _make_optimiser(self, network: nn.Module) -> torch.optim.Optimizer:
+        optimiser = torch.optim.RMSprop(network.parameters(), self._hyper.critic_learning_rate, alpha=0.9)
+        optimiser.register_step_post_hook(self._clip)
+        return optimiser
+
+    @torch.no_grad()
+    def _clip(self, *_: object) -> None:
+        for weights in self.network.parameters():
+            weights.clamp_(-self._hyper.critic_clip, self._hyper.critic_clip)
 
 
 class GanCritic(Critic):
@@ -84,21 +107,19 @@ class LeastSquaresCritic(Critic):
     """As in adversarial motion priors (Peng et al., 2021): it aims for 1 on demonstrations and −1 on the policy, and
     is kept flat around the former. Its reward is bounded, and keeps its meaning from one iteration to the next."""
 
-    batch, updates, FLATNESS, MOST_REWARD = 256, 16, 0.5, 3.0
-
     def loss(self, demonstrated: Pairs, driven: Pairs) -> Tensor:
         shown = self._inputs(demonstrated).requires_grad_()
         scores = (self.network(shown) * self._outputs(demonstrated)).sum(1)
         (slope,) = torch.autograd.grad(scores.sum(), shown, create_graph=True)
         errors = (scores - 1).square().mean() + (self.score(driven) + 1).square().mean()
-        return errors + self.FLATNESS * slope.square().sum(1).mean()
+        return errors + self._hyper.slope_penalty * slope.square().sum(1).mean()
 
     @torch.no_grad()
     def reward(self, pairs: Pairs) -> Tensor:
-        return self.MOST_REWARD * (1 - (self.score(pairs) - 1).square() / 4).clamp(min=0)
+        return (MEAN_REWARD + 1) * (1 - (self.score(pairs) - 1).square() / 4).clamp(min=0)
 
-    def _make_optimiser(self) -> torch.optim.Optimizer:
-        return torch.optim.Adam(self.network.parameters(), 1e-3, fused=True)
+    def _make_optimiser(self, network: nn.Module) -> torch.optim.Optimizer:
+        return adamw(network, self._hyper.critic_learning_rate, weight_decay=0)
 
 
 class ConstantCritic(Critic):
@@ -117,3 +138,7 @@ CRITICS: dict[str, type[Critic]] = {
     "lsgan": LeastSquaresCritic,
     "constant": ConstantCritic,
 }
+
+
+def critic_kind(hyper: Hyperparameters) -> type[Critic]:
+    return ClippedCritic if hyper.critic == "wgan" and hyper.critic_clip else CRITICS[hyper.critic]

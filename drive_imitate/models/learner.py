@@ -1,18 +1,13 @@
-"""Episodes as the critic, the posterior and the baseline see them, and the kind of learner that each of those is."""
+"""Episodes as the critic and the posterior see them, and what every trained network has in common."""
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
 
-from torcs_sim.errors import DriveError
-
-WIDTH = 128
-
-Builder = Callable[[int, int], nn.Module]  # makes a network with so many inputs and outputs
+Builder = Callable[[int, int, int], nn.Module]  # makes a network with so many inputs and outputs, and of that width
 
 
 class Pairs(NamedTuple):
@@ -21,10 +16,6 @@ class Pairs(NamedTuple):
     states: Tensor
     moves: Tensor  # the action, or the change of state
     codes: Tensor
-
-    @classmethod
-    def of_episode(cls, states: Tensor, moves: Tensor, code: Tensor) -> Pairs:
-        return cls(states[:-1], moves, code.expand(len(moves), -1))
 
     @property
     def inputs(self) -> Tensor:
@@ -38,60 +29,55 @@ class Pairs(NamedTuple):
 Source = Callable[[int], Pairs]  # draws a batch of that size
 
 
-@dataclass(frozen=True)
-class Experience:
-    """One episode that the policy drove."""
-
-    pairs: Pairs
-    states: Tensor  # all T + 1, with the code, as the baseline sees them
-    augmentation: Tensor  # (T,) the reward that users add
-    terminated: bool
-
-
 def join(pairs: Sequence[Pairs]) -> Pairs:
     return Pairs(*map(torch.cat, zip(*pairs, strict=True)))
 
 
-class DivergedError(DriveError):
-    def __str__(self) -> str:
-        return f"{self.args[0]}: check the demonstrations with `drive-imitate inspect`"
+class DivergedError(ArithmeticError):
+    """A loss is no longer a number."""
 
 
-def require_finite(loss: float, whose: str) -> float:
-    if not math.isfinite(loss):
-        raise DivergedError(f"the {whose}'s loss became {loss}")
-    return loss
+def small_network(inputs: int, outputs: int, width: int) -> nn.Module:
+    hidden = nn.Linear(inputs, width), nn.SiLU(), nn.Linear(width, width), nn.SiLU()
+    return nn.Sequential(*hidden, nn.Linear(width, outputs))
 
 
-def small_network(inputs: int, outputs: int) -> nn.Module:
-    hidden = nn.Linear(inputs, WIDTH), nn.SiLU(), nn.Linear(WIDTH, WIDTH), nn.SiLU()
-    return nn.Sequential(*hidden, nn.Linear(WIDTH, outputs))
+def adamw(network: nn.Module, learning_rate: float, **options: Any) -> torch.optim.Optimizer:
+    return torch.optim.AdamW(network.parameters(), learning_rate, fused=True, **options)
+
+
+@torch.no_grad()
+def follow(target: nn.Module, network: nn.Module, rate: float) -> None:
+    """Move the target's weights that share of the way to the network's."""
+    for old, new in zip(target.parameters(), network.parameters(), strict=True):
+        old.lerp_(new, rate)
 
 
 class Learner:
     """A network with its own optimiser."""
 
-    name: str
-    batch = 256
-
-    def __init__(self, network: nn.Module, device: torch.device) -> None:
-        self.network = network.to(device)
-        self._optimiser = self._make_optimiser()
+    def __init__(self, name: str, network: nn.Module, optimiser: torch.optim.Optimizer) -> None:
+        self.name, self.network, self.optimiser = name, network, optimiser
 
     def minimise(self, loss_of_a_batch: Callable[[], Tensor], updates: int) -> float:
         """Return the mean loss."""
         total = 0.0
         for _ in range(updates):
             loss = loss_of_a_batch()
-            self._optimiser.zero_grad()
+            self.optimiser.zero_grad()
             loss.backward()
-            self._optimiser.step()
+            self.optimiser.step()
             total += loss.item()
-        return require_finite(total, self.name) / updates
+        if not math.isfinite(total):
+            raise DivergedError(f"the {self.name}'s loss became {total}")
+        return total / max(1, updates)
 
-    def parts(self) -> dict[str, Any]:
-        """Whatever has a state to save."""
-        return {"network": self.network, "optimiser": self._optimiser}
+    def set_learning_rate(self, rate: float) -> None:
+        self.optimiser.param_groups[0]["lr"] = rate
 
-    def _make_optimiser(self) -> torch.optim.Optimizer:
-        return torch.optim.AdamW(self.network.parameters(), 1e-3, weight_decay=0.01, fused=True)
+    def state_dict(self) -> dict[str, Any]:
+        return {"network": self.network.state_dict(), "optimiser": self.optimiser.state_dict()}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self.network.load_state_dict(state["network"])
+        self.optimiser.load_state_dict(state["optimiser"])

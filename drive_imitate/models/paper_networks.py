@@ -59,9 +59,10 @@ class PaperPolicy(Policy):
 
 
 class MapView:
-    """The whole feature map and the vector, as the paper's policy and baseline see them."""
+    """The whole feature map and the vector, as the paper's policy and value function see them."""
 
     with_vector = True
+    extras: tuple[str, ...] = ()
 
     def __init__(self, policy: Policy) -> None:
         self._policy, self.size = policy, policy.feature_mean.numel() + len(policy.vector_mean)
@@ -76,7 +77,7 @@ class MapView:
         maps = (features - self._policy.feature_mean) * self._policy.feature_gain
         return torch.cat([maps.flatten(1), self._policy.standard_vectors(vectors)], 1)
 
-    def network(self, inputs: int, outputs: int) -> Convolutional:
+    def network(self, inputs: int, outputs: int, width: int = 0) -> Convolutional:
         return Convolutional(self._policy.feature_mean.shape, [(256, 1), (256, 2)], inputs, outputs, inputs - self.size)
 
 
@@ -84,6 +85,7 @@ class PictureView:
     """A 50×50 picture and the vector, as the paper's critic and posterior see them."""
 
     with_vector = True
+    extras: tuple[str, ...] = ("pictures",)
 
     def __init__(self, policy: Policy) -> None:
         self._policy, self.size = policy, math.prod(PICTURE_SHAPE) + len(policy.vector_mean)
@@ -93,5 +95,5 @@ class PictureView:
         pictures = as_tensor(trajectory.pictures).flatten(1) / 128 - 1
         return torch.cat([pictures, self._policy.standard_vectors(as_tensor(trajectory.vectors))], 1)
 
-    def network(self, inputs: int, outputs: int) -> Convolutional:
+    def network(self, inputs: int, outputs: int, width: int = 0) -> Convolutional:
         return Convolutional(PICTURE_SHAPE, [(32, 2), (64, 2), (128, 2)], inputs, outputs)

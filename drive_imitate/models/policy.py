@@ -1,5 +1,6 @@
 """The Gaussian policy."""
 
+import copy
 import itertools
 import math
 from collections.abc import Mapping, Sequence
@@ -13,12 +14,14 @@ from torch import Tensor, nn
 from torch.distributions import Normal
 from torch.nn import functional
 
-from drive_imitate.data.trajectory import Steps
+from drive_imitate.data.steps import Steps
+from drive_imitate.hyperparameters import Hyperparameters
+from drive_imitate.models.actor import Actor
 from drive_imitate.models.codes import CodeSpace
+from drive_imitate.models.mlp import VECTOR_LIMIT, Mlp
 
 MIN_ACTION_SCALE = 0.02  # for an action that the demonstrator hardly used
 MIN_VECTOR_SCALE = 0.05
-VECTOR_LIMIT = 6.0  # in standard deviations; a number that was steady in the demonstrations cannot swamp the rest
 
 
 class Guess(NamedTuple):
@@ -34,6 +37,10 @@ class Shape(NamedTuple):
     silu: bool = False  # between those, in place of tanh, which takes ten times as long on some CPUs
     waves: int = 0  # sines and cosines, by which it reads a column of the vector that goes round; see `read_place`
 
+    @classmethod
+    def of(cls, hyper: Hyperparameters) -> Shape:
+        return cls(hyper.policy_channels, hyper.policy_widths, hyper.activation == "silu")
+
 
 SMALL = Shape()
 
@@ -42,9 +49,8 @@ class Interface(NamedTuple):
     """What a new policy must be told about its environment."""
 
     actions: Box
-    exploration: Sequence[float]  # each action's first standard deviation
-    hidden_columns: list[int]  # of the vector
-    lookahead_steps: int = 1  # how many actions the clone's target averages
+    exploration: Sequence[float] = (1.0,)  # the first standard deviation of each action or all, as a share of its reach
+    hidden_columns: Sequence[int] = ()  # of the vector
     usual_actions: Guess = Guess()
     usual_vector: Guess = Guess()
     shape: Shape = SMALL
@@ -124,10 +130,10 @@ class Policy(nn.Module):
             policy.feature_gain = (variance.mean((0, 1)) + 0.1 * variance.mean() + 1e-8).rsqrt()
         policy.vector_mean, policy.action_mean = vector_mean, action_mean
         policy.vector_gain = 1 / vector_std.clamp(min=MIN_VECTOR_SCALE)
-        policy.vector_gain[interface.hidden_columns] = 0
+        policy.vector_gain[list(interface.hidden_columns)] = 0
         policy.action_bounds = std.new_tensor(np.stack([interface.actions.low, interface.actions.high]))
         policy.action_scale = std.clamp(min=MIN_ACTION_SCALE)
-        policy.log_std.data = std.new_tensor(interface.exploration).log()
+        policy.log_std.data = std.new_tensor(interface.exploration * reach_of(interface.actions)).log()
         return policy
 
     def forward(self, features: Tensor, vectors: Tensor, codes: Tensor) -> Tensor:
@@ -159,17 +165,22 @@ class Policy(nn.Module):
     def std(self) -> Tensor:
         return self.log_std.exp()
 
-    def with_std(self, std: Tensor) -> Policy:
-        """A copy on the CPU, which explores by so much."""
-        other = Policy.from_bytes(self.to_bytes())
-        other.log_std.data = std.detach().log().cpu()
-        return other
+    @torch.inference_mode()
+    def act(self, features: np.ndarray, vector: np.ndarray, code: np.ndarray) -> np.ndarray:
+        """The mean action for one observation."""
+        return self(*(torch.from_numpy(each[None]).float() for each in (features, vector, code))).numpy()[0]
 
-    def reveal(self, vectors: np.ndarray) -> None:
-        """Show it the columns that were hidden, scaled to these rows. They have no effect until it learns."""
-        hidden, rows = self.vector_gain == 0, self.vector_gain.new_tensor(vectors)
-        self.vector_gain[hidden] = 1 / rows.std(0).clamp(min=MIN_VECTOR_SCALE)[hidden]
-        self.from_rest.weight.data[:, : len(hidden)][:, hidden] = 0
+    def actor(self) -> Actor:
+        """A copy to drive with, on the CPU."""
+        copied = copy.deepcopy(self).cpu()
+        act = copied.act if self.sees else Mlp({name: each.numpy() for name, each in copied.state_dict().items()})
+        return Actor(act, copied.std.detach().numpy(), copied.codes)
+
+    def quieten(self, share: float) -> None:
+        """Keep only so much of how it departs from the usual actions, for a start that is not a clone."""
+        *_, last = (each for each in self.modules() if isinstance(each, nn.Linear))
+        last.weight.data *= share
+        last.bias.data.zero_()
 
     def read_place(self, column: int, length: float) -> None:
         """That column is a place on a loop so long. As one number, it could tell only distant places apart."""
@@ -189,31 +200,11 @@ class Policy(nn.Module):
     def to_bytes(self) -> bytes:
         return tensors_to_bytes(self.state_dict())
 
-    @staticmethod
-    def from_bytes(content: bytes) -> Policy:
-        return Policy.from_state(safetensors.torch.load(content))
 
-    @staticmethod
-    def from_state(state: Mapping[str, Tensor]) -> Policy:
-        from drive_imitate.models.paper_networks import PaperPolicy
-        from drive_imitate.models.symmetry import SymmetricCoach  # these are subclasses
-
-        vector_size, action_size, styles = (len(state[name]) for name in ("vector_mean", "action_mean", "prior"))
-        if small := "from_rest.weight" in state:
-            code_size = state["from_rest.weight"].shape[1] - vector_size
-        else:
-            code_size = state.get("paper.from_code.weight", torch.zeros(0, 0)).shape[1]
-        deeper = (f"deeper.{number}" for number in range(len(state)))
-        layers = ("mix", "scan"), ("from_rest", "hidden", *deeper)
-        channels, widths = (
-            tuple(len(state[key]) for name in each if (key := f"{name}.weight") in state) for each in layers
-        )
-        shape = Shape(channels, widths, "silu" in state, state["phase_gain"].shape[1] if "phase_gain" in state else 0)
-        with torch.device("meta"):
-            kind = SymmetricCoach if "mirror" in state else Policy if small else PaperPolicy
-            policy = kind(state["feature_mean"].shape, vector_size, action_size, styles, code_size - styles, shape)
-        policy.load_state_dict(state, assign=True)
-        return policy
+def reach_of(actions: Box) -> np.ndarray:
+    """How far each action goes from 0, or across its range if that is less; 1 if it has no bounds."""
+    reach = np.minimum(np.maximum(abs(actions.low), abs(actions.high)), actions.high.astype(float) - actions.low)
+    return np.where(actions.bounded_below & actions.bounded_above, reach.clip(min=1e-6), 1.0)
 
 
 def _spread(rows: Tensor, guess: Guess) -> tuple[Tensor, Tensor]:

@@ -5,12 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 import scipy.signal
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
-from drive_imitate.models.learner import Learner, small_network
-
-UPDATES = 24
-USUAL_REWARD = 2.0
+from drive_imitate.hyperparameters import Hyperparameters
+from drive_imitate.models.learner import Learner, adamw
 
 
 def gae(rewards: np.ndarray, values: np.ndarray, terminated: bool, discount: float, lam: float) -> np.ndarray:
@@ -21,33 +19,34 @@ def gae(rewards: np.ndarray, values: np.ndarray, terminated: bool, discount: flo
 
 
 class ValueFunction(Learner):
-    name, batch = "value function", 512
+    """Its network gives a mean reward, scaled by those of the first batch."""
 
-    def __init__(self, inputs: int, device: torch.device, discount: float, gae_lambda: float) -> None:
-        super().__init__(small_network(inputs, 1), device)
-        self._discount, self._gae_lambda = discount, gae_lambda
-        self._usual_value = USUAL_REWARD / (1 - discount)
+    def __init__(self, network: nn.Module, device: torch.device, hyper: Hyperparameters) -> None:
+        network.register_buffer("reward_scale", torch.zeros(2))
+        super().__init__("value function", network.to(device), adamw(network, hyper.value_learning_rate))
+        self._hyper, self._scale = hyper, network.get_buffer("reward_scale")
 
-    def update(
-        self, states: Sequence[Tensor], rewards: Sequence[Tensor], ended: Sequence[bool]
-    ) -> tuple[Tensor, float]:
+    def update(self, states: Sequence[Tensor], rewards: Tensor, ended: Sequence[bool]) -> tuple[Tensor, float]:
         """Every step's advantage, taken before the function is fitted to these episodes; and the fit's loss."""
+        hyper = self._hyper
+        if not self._scale.any():
+            self._scale[0], self._scale[1] = rewards.mean(), rewards.std(correction=0).clamp(min=1)
         with torch.no_grad():
             values = self._values(torch.cat(list(states))).cpu().split(list(map(len, states)))
-        episodes = zip(rewards, values, ended, strict=True)
+        episodes = zip(rewards.cpu().split([len(each) - 1 for each in states]), values, ended, strict=True)
         estimates = [
-            gae(gains.cpu().numpy(), each.numpy(), end, self._discount, self._gae_lambda)
-            for gains, each, end in episodes
+            gae(gains.numpy(), each.numpy(), end, hyper.discount, hyper.gae_lambda) for gains, each, end in episodes
         ]
-        inputs = torch.cat([each[:-1] for each in states])
-        advantages = inputs.new_tensor(np.concatenate(estimates))
+        inputs, advantages = torch.cat([each[:-1] for each in states]), rewards.new_tensor(np.concatenate(estimates))
         returns = advantages + torch.cat([each[:-1] for each in values]).to(advantages)
 
         def loss_of_a_batch() -> Tensor:
-            rows = torch.randint(len(inputs), (self.batch,))
-            return ((self._values(inputs[rows]) - returns[rows]) / self._usual_value).square().mean()
+            rows = torch.randint(len(inputs), (hyper.value_batch,))
+            return (
+                ((self._values(inputs[rows]) - returns[rows]) * (1 - hyper.discount) / self._scale[1]).square().mean()
+            )
 
-        return advantages, self.minimise(loss_of_a_batch, UPDATES)
+        return advantages, self.minimise(loss_of_a_batch, hyper.value_updates)
 
     def _values(self, inputs: Tensor) -> Tensor:
-        return self._usual_value * (0.5 + self.network(inputs)[:, 0] / 2)
+        return (self._scale[0] + self._scale[1] * self.network(inputs)[:, 0]) / (1 - self._hyper.discount)

@@ -8,12 +8,12 @@ import functools
 import logging
 import os
 import socket
-from collections.abc import Callable
 from importlib.metadata import version
 from typing import Any, Self
 from urllib.parse import urlsplit
 
-from drive_imitate.scenario import Scenario
+from drive_imitate.env_spec import EnvSpec
+from drive_imitate.rollouts.worker import Worker
 from feature_cache.encoder import CpuEncoder
 from recorder.console import count, say
 from torcs_sim.errors import DriveError, WorkerLostError
@@ -33,7 +33,7 @@ HTTP2_GREETING, HTTP2_SETTINGS_FRAME = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n", b"\x
 class Cluster:
     """A connection to a cluster. It stands in for any number of workers at once."""
 
-    def __init__(self, address: str, kind: Callable, scenario: Scenario, encoder: CpuEncoder | None) -> None:
+    def __init__(self, address: str, spec: EnvSpec, observe: str | None, encoder: CpuEncoder | None) -> None:
         _connect(address)
         try:
             nodes = [node for node in ray.nodes() if node["Alive"] and node["Resources"].get("CPU")]
@@ -43,7 +43,7 @@ class Cluster:
             raise
         self.cores = int(sum(node["Resources"]["CPU"] for node in nodes))
         self._task = ray.remote(num_cpus=1, max_retries=0)(_drive)  # the pool retries, and says so
-        self._setting = ray.put((kind, scenario, *((encoder.model, encoder.resolution) if encoder else ())))
+        self._setting = ray.put((spec, observe, *((encoder.model, encoder.resolution) if encoder else ())))
         say(f"Driving on {count(len(nodes), 'Ray node')} with {count(self.cores, 'core')}")
 
     def drive(self, job: Any) -> Any:
@@ -113,8 +113,8 @@ def _check(nodes: list[dict[str, Any]], address: str) -> None:
 
 
 @functools.lru_cache(maxsize=1)
-def _resident_worker(kind: Callable, scenario: Scenario, model: bytes = b"", resolution: str = "") -> Any:
-    return kind(scenario, CpuEncoder(model, resolution) if model else None)
+def _resident_worker(spec: EnvSpec, observe: str | None, model: bytes = b"", resolution: str = "") -> Any:
+    return Worker(spec, observe, CpuEncoder(model, resolution) if model else None)
 
 
 def _drive(setting: tuple, job: Any) -> Any:

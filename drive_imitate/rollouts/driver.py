@@ -1,26 +1,42 @@
 """A policy as a driver."""
 
 import contextlib
+import sys
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 import numpy as np
-import torch
 
-from drive_imitate.codes import describe_code
-from drive_imitate.models.policy import Policy
-from drive_imitate.scenario import Sight
+from drive_imitate.data.trajectory import NO_FEATURES
+from drive_imitate.env_spec import EnvSpec
+from drive_imitate.models.actor import Actor
+from drive_imitate.rollouts.code_text import describe_code
 from torcs_sim.env import Observation
+
+if TYPE_CHECKING:
+    from feature_cache.encoder import Encoder
 
 
 @contextlib.contextmanager
 def on_one_core() -> Iterator[None]:
-    """Keep this thread's torch to one core. On a single observation, more only spin in the games' way."""
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
-    try:
+    """Keep this thread's torch, if it is in use, to one core. On small inputs, more only spin in the games' way."""
+    with contextlib.ExitStack() as restoring:
+        if torch := sys.modules.get("torch"):
+            restoring.callback(torch.set_num_threads, torch.get_num_threads())
+            torch.set_num_threads(1)
         yield
-    finally:
-        torch.set_num_threads(threads)
+
+
+class Eyes:
+    """Turns an observation into the policy's feature map and vector."""
+
+    def __init__(self, spec: EnvSpec, encoder: Encoder | None) -> None:
+        self._encoder, self._table = encoder, spec.table
+        self._columns = np.array([spec.table_columns.index(name) for name in spec.columns], int)
+
+    def __call__(self, observation: Observation) -> tuple[np.ndarray, np.ndarray]:
+        features = self._encoder(observation["frame"]) if self._encoder else NO_FEATURES
+        return features, observation[self._table][self._columns]
 
 
 class PolicyDriver:
@@ -31,30 +47,26 @@ class PolicyDriver:
 
     def __init__(
         self,
-        policy: Policy,
-        eyes: Sight,
+        actor: Actor,
+        eyes: Eyes,
         code: np.ndarray,
         rng: np.random.Generator | None = None,
         noise_steps: int = 1,
         switch_steps: int = 0,
     ) -> None:
-        self._policy, self._eyes, self.code, self._rng = policy, eyes, code, rng
-        self._std, self._noise_steps = policy.std.detach().numpy(), noise_steps
-        self._noise, self._switch_steps = np.zeros_like(self._std), switch_steps
+        self._actor, self._eyes, self.code, self._rng = actor, eyes, code, rng
+        self._noise, self._noise_steps, self._switch_steps = np.zeros_like(actor.std), noise_steps, switch_steps
         self.seen: list[tuple[np.ndarray, np.ndarray]] = []
         self.sampled: list[np.ndarray] = []
 
     def describe(self) -> str:
-        return describe_code(self.code, self._policy.codes)
+        return describe_code(self.code, self._actor.codes)
 
     def __call__(self, observation: Observation) -> np.ndarray:
         if self._switch_steps and self.seen and len(self.seen) % self._switch_steps == 0:
-            self.code = self._policy.codes.after(self.code)
+            self.code = self._actor.codes.after(self.code)
         self.seen.append(self._eyes(observation))
-        with torch.inference_mode():
-            inputs = [torch.from_numpy(each[None]).float() for each in (*self.seen[-1], self.code)]
-            action = self._policy(*inputs).numpy()[0]
         if self._rng and len(self.sampled) % self._noise_steps == 0:
-            self._noise = self._std * self._rng.standard_normal(len(action), np.float32)
-        self.sampled.append(action + self._noise)
+            self._noise = self._actor.std * self._rng.standard_normal(len(self._noise), np.float32)
+        self.sampled.append(self._actor.act(*self.seen[-1], self.code) + self._noise)
         return self.sampled[-1]

@@ -1,4 +1,4 @@
-"""A worker in a process of its own. A step without a picture is mostly Python, which threads cannot share out.
+"""A worker in a process of its own, for episodes without pictures.
 
 It is started with `subprocess`, since `multiprocessing` would run the user's script again. It ends when its socket
 closes, so it cannot outlive its parent, and it takes its jobs from that socket alone.
@@ -9,17 +9,16 @@ import os
 import socket
 import subprocess
 import sys
-from collections.abc import Callable
 from multiprocessing.connection import Connection
 from typing import Any
 
+from drive_imitate.env_spec import EnvSpec
+from drive_imitate.rollouts.worker import Worker
 from torcs_sim.errors import DriveError, WorkerLostError
 
 
 class WorkerProcess:
-    """It stands in for `kind(*arguments)`, which has `drive` and `close`."""
-
-    def __init__(self, kind: Callable, *arguments: Any) -> None:
+    def __init__(self, spec: EnvSpec, observe: str | None) -> None:
         ours, theirs = socket.socketpair()
         with theirs:
             self._process = subprocess.Popen(
@@ -30,7 +29,7 @@ class WorkerProcess:
                 start_new_session=True,  # Ctrl-C is for the caller, who then closes it
             )
         self._connection = Connection(ours.detach())
-        self._connection.send((kind, arguments))
+        self._connection.send((spec, observe))
 
     def drive(self, job: Any) -> Any:
         try:
@@ -48,13 +47,13 @@ class WorkerProcess:
 
 
 def _serve(connection: Connection) -> None:
-    kind, arguments = connection.recv()
+    spec, observe = connection.recv()
     with contextlib.ExitStack() as stack:
         worker = None
         while True:
             job = connection.recv()
             try:
-                worker = worker or stack.enter_context(contextlib.closing(kind(*arguments)))
+                worker = worker or stack.enter_context(contextlib.closing(Worker(spec, observe, None)))
                 connection.send(worker.drive(job))
             except DriveError as error:
                 connection.send(error)
@@ -63,4 +62,3 @@ def _serve(connection: Connection) -> None:
 if __name__ == "__main__":
     with contextlib.suppress(EOFError, ConnectionError):
         _serve(Connection(int(sys.argv[1])))
-    os._exit(0)  # tidying torch away would keep the caller waiting

@@ -1,1 +1,1 @@
-"""Putting the stages of a run together, and running them."""
+"""`resolve` turns a config into a plan, and `run_stages` carries the plan out."""

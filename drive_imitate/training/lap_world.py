@@ -1,116 +1,165 @@
-"""Laps of TORCS, as the algorithms ask for them."""
+"""A world of laps, in which the critic and the value function see the car's state."""
 
+import copy
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from drive_imitate.config import TrainConfig
-from drive_imitate.driving.pedal import TO_CONTROLS
-from drive_imitate.driving.rewards import Caution, augmentation
+from drive_imitate.data.trajectory import Rollout, Trajectory
+from drive_imitate.driving.laps import DemonstratedLap
+from drive_imitate.driving.pedal import TO_CONTROLS, with_two_pedals
+from drive_imitate.driving.profiles import LapStyles
+from drive_imitate.driving.rewards import augmentation
+from drive_imitate.driving.starts import DemonstratedStarts
 from drive_imitate.driving.state import NEAR_CAR, SPEED
 from drive_imitate.driving.view import StateView
-from drive_imitate.models.codes import style_of
-from drive_imitate.models.learner import Pairs, join
+from drive_imitate.models.actor import Actor
+from drive_imitate.models.codes import CodeSpace, style_of
+from drive_imitate.models.learner import Pairs, join, small_network
+from drive_imitate.models.loading import load_policy
 from drive_imitate.models.policy import Policy
-from drive_imitate.recipes import LapRecipe
-from drive_imitate.rollouts.collector import Collector, Order, Stint
-from drive_imitate.training.lap_data import LapData
-from drive_imitate.training.validation import Validation, judge
+from drive_imitate.models.posterior import Posterior
+from drive_imitate.rollouts.stints import Stint, StintsJob
+from drive_imitate.training.validation import lap_score
+from drive_imitate.training.world import Training, Validation, World
 from recorder.seeds import Purpose
+from torcs_sim.env import MAX_STEPS
 from torcs_sim.race import STEP_S
 from torcs_sim.tasks import Lap
 
 SLOWEST_MPS = 10  # a validation lap that is slower is cut off
-VALIDATION_LAPS = 2  # for each code, at the least
+REMEMBERED_FAILURES = 24
 
 
-class LapWorld:
-    """InfoGAIL's world, for a policy that drives `by_state`, or else by what the `collector`'s games observe."""
+class LapWorld(World):
+    """Its policy is a teacher, which reads the state too, until it is told to `observe`."""
+
+    styles: LapStyles
 
     def __init__(
-        self, collector: Collector, data: LapData, config: TrainConfig, recipe: LapRecipe, by_state: bool
+        self,
+        training: Training,
+        laps: Sequence[tuple[DemonstratedLap, np.ndarray]],
+        styles: LapStyles,
+        space: CodeSpace,
     ) -> None:
-        self._collector, self._data, self._view, self._recipe = collector, data, data.view, recipe
-        self._seed, self._by_state = config.seed, by_state
-        self._rewards = replace(config, reward_speed=recipe.speed_share * config.reward_speed)
-        self._is_racing = config.is_racing
-        self.state_size = data.view(data.laps[0].states, 0).shape[1]
+        """Each lap comes with its code."""
+        self._training, self._plan, self._hyper = training, (plan := training.plan), plan.hyper
+        self.laps, self.styles, self.view, self.targets = laps, styles, StateView(plan.spec.roads(), styles), []
+        pieces = [(piece, code) for lap, code in laps for piece in lap.pieces]
+        self.demonstrated = self.taught = join([self._transitions(*each) for each in pieces])
+        self.posterior = Posterior(self.demonstrated.inputs.shape[1], space, plan.hyper.hidden_width).to(plan.device)
+        self.pair_network = self.state_network = small_network
+        self.state_size = self.view(pieces[0][0], 0).shape[1]
+        by_style = [
+            [piece for piece, code in pieces if style_of(code) == style] for style in range(len(styles.profiles))
+        ]
+        states = [np.concatenate(each or [pieces[0][0]]) for each in by_style]
+        self._starts = DemonstratedStarts(states, self.view, plan.spec.car or "", plan.hyper)
+        self._mean_mps = float(np.concatenate(states)[:, SPEED].mean())
+        self._failures: list[tuple[int, list[float]]] = []  # each with its style
+        blind = replace(plan.spec, observe="sensors", traffic=min(plan.spec.traffic, plan.hyper.most_traffic))
+        self._open(blind if plan.hyper.teacher else plan.spec, by_state=plan.hyper.teacher)
+
+    def observe(self) -> None:
+        """From now on, the policy is one that drives by its own observation."""
+        self.collector.close()
+        self._open(self._plan.spec, by_state=False)
 
     def explore(self, policy: Policy, steps: int, iteration: int) -> list[Stint]:
-        return self.drive(policy, steps, iteration, 1.0, self._by_state)
+        stints = self.drive(policy.actor(), steps, iteration, self._by_state)
+        for stint in stints:
+            beyond_m = self.view.beyond_edge_m(stint.states)
+            if stint.terminated or beyond_m.max() > Lap.verge_m / 2:
+                worst = stint.states[-1 if stint.terminated else beyond_m.argmax()]
+                self._failures = [*self._failures, (style_of(stint.code), worst.tolist())][-REMEMBERED_FAILURES:]
+        return stints
 
-    def states(self, rollout: Stint) -> np.ndarray:
-        return self._view(rollout.states, style_of(rollout.code))
+    def drive(self, actor: Actor, steps: int, iteration: int, by_state: bool, length: int | None = None) -> list[Stint]:
+        """Short episodes from demonstrated states, which make up `steps` if none fails."""
+        rng, length = np.random.default_rng([self._hyper.seed, iteration, 1]), length or self._hyper.episode_steps
+        codes = (actor.codes.evenly if self._hyper.even_codes else actor.codes).draw(math.ceil(steps / length), rng)
+        orders = [(self._switches(code, actor.codes, rng), self._start(style_of(code), rng)) for code in codes]
+        return self._run(actor, orders, (Purpose.TRAINING, self._hyper.seed, iteration), min(steps, length), by_state)
 
-    def transitions(self, rollout: Stint) -> Pairs:
+    def pairs(self, rollout: Any) -> Pairs:
         return self._transitions(rollout.states, rollout.code)
 
-    def demonstrated(self) -> Pairs:
-        coded = zip(self._data.laps, self._data.codes, strict=True)
-        return join([self._transitions(piece, code) for lap, code in coded for piece in lap.pieces])
+    def states(self, rollout: Any) -> Tensor:
+        return torch.from_numpy(self.view(rollout.states, style_of(rollout.code))).to(self._plan.device)
 
-    def extra_rewards(self, rollout: Stint) -> dict[str, np.ndarray]:
+    def extra_rewards(self, rollout: Rollout) -> dict[str, np.ndarray]:
         """People drive right up to the edge, so only the verge counts as a near miss of it."""
-        near = np.column_stack([rollout.states[:, NEAR_CAR], self._view.beyond_edge_m(rollout.states) / Lap.verge_m])
-        shown = replace(rollout, actions=(rollout.actions @ TO_CONTROLS).clip([-1, 0, 0], 1), surroundings=near)
-        return augmentation(shown, self._rewards, Caution(self._recipe.caution))
+        assert rollout.states is not None
+        near = np.column_stack([rollout.states[:, NEAR_CAR], self.view.beyond_edge_m(rollout.states) / Lap.verge_m])
+        controls = (rollout.actions @ TO_CONTROLS).clip([-1, 0, 0], 1)
+        return augmentation(replace(rollout, actions=controls, surroundings=near), self._hyper)
+
+    def cloning_targets(self) -> list[Trajectory]:
+        return self.targets
 
     def validate(self, policy: Policy) -> Validation:
-        """Whole laps, from the same starts each time."""
-        space = policy.codes.evenly
-        count = max(VALIDATION_LAPS * space.discrete, self._recipe.validation_laps)
-        orders = [Order([code], {}) for code in space.draw(count, np.random.default_rng(0))]
-        steps = math.ceil(self._view.lengths_m.max() / min(SLOWEST_MPS, self._data.mean_mps / 2) / STEP_S)
-        seed, noise = (Purpose.VALIDATION, self._seed, 0), self._recipe.validation_noise * self._by_state
-        stints = self._collector.drive(policy, orders, steps, seed, noise, self._by_state)
-        return judge(stints, self._data.styles, self._is_racing)
+        """Whole laps."""
+        hyper, actor = self._hyper, policy.actor()
+        actor = actor.with_noise(self._by_state * hyper.validation_noise * actor.std)
+        orders = [([code], dict[str, Any]()) for code in policy.codes.for_validation(hyper.validation_episodes)]
+        steps = math.ceil(self.view.lengths_m.max() / min(SLOWEST_MPS, self._mean_mps / 2) / STEP_S)
+        stints = self._run(actor, orders, (Purpose.VALIDATION, hyper.seed, 0), steps, self._by_state)
+        score = float(np.mean([lap_score(each, self.styles, hyper) for each in stints]))
+        return Validation(score, _describe_laps(stints), [(each.code, each.telemetry) for each in stints])
 
-    def drive(
-        self, policy: Policy, steps: int, iteration: int, noise: float, by_state: bool, length: int | None = None
+    def episode_codes(self) -> list[np.ndarray | None]:
+        return list(map({lap.path: code for lap, code in self.laps}.get, self._plan.episodes.paths))
+
+    def storable(self, policy: Policy) -> Policy | None:
+        if self._by_state:
+            return None
+        weights = with_two_pedals({name: each.cpu().numpy() for name, each in policy.state_dict().items()})
+        return load_policy({name: torch.tensor(each) for name, each in weights.items()})
+
+    def state_dict(self) -> Any:
+        return copy.copy(self._failures)
+
+    def load_state_dict(self, state: Any) -> None:
+        self._failures = list(state)
+
+    def _open(self, spec: Any, by_state: bool) -> None:
+        self._by_state, spec = by_state, replace(spec, laps=1, steps=MAX_STEPS)
+        self.collector = self._training.enter_context(self._plan.collector(spec, "aux" if by_state else None))
+
+    def _run(
+        self, actor: Actor, orders: Sequence[tuple], seed: tuple[Purpose, int, int], steps: int, by_state: bool
     ) -> list[Stint]:
-        """Short episodes from demonstrated states, which make up `steps` if none fails."""
-        rng, length = np.random.default_rng([self._seed, iteration, 1]), length or self._recipe.episode_steps
-        codes = policy.codes.evenly.draw(math.ceil(steps / length), rng)
-        orders = [Order(self._switches(code, rng), self._data.starts.draw(style_of(code), rng)) for code in codes]
-        seed = Purpose.TRAINING, self._seed, iteration
-        return self._collector.drive(policy, orders, min(steps, length), seed, noise, by_state)
+        """Each order is an episode's codes and its options."""
+        rest = steps, self.view, by_state, not self._by_state
+        jobs = [
+            StintsJob(actor, codes, (*seed, index), options, *rest) for index, (codes, options) in enumerate(orders)
+        ]
+        return [stint for stints in self.collector.run(jobs) for stint in stints]
 
-    def _switches(self, code: np.ndarray, rng: np.random.Generator) -> list[np.ndarray]:
+    def _start(self, style: int, rng: np.random.Generator) -> dict[str, Any]:
+        return self._starts.draw(style, [np.array(state) for own, state in self._failures if own == style], rng)
+
+    def _switches(self, code: np.ndarray, space: CodeSpace, rng: np.random.Generator) -> list[np.ndarray]:
         """Some episodes go on to other codes. A switch leaves the car where its new style never is."""
-        codes, used = [code], np.eye(len(code), dtype=np.float32)[self._data.space.prior > 0]
-        if len(used) > 1 and rng.random() < self._recipe.switching_share:
-            for _ in range(rng.choice(self._recipe.switches)):
+        codes, used = [code], np.eye(len(code), dtype=np.float32)[space.prior > 0]
+        if len(used) > 1 and rng.random() < self._hyper.switching_share:
+            for _ in range(rng.integers(*self._hyper.switches, endpoint=True)):
                 codes.append(rng.choice([each for each in used if style_of(each) != style_of(codes[-1])]))
         return codes
 
     def _transitions(self, states: np.ndarray, code: np.ndarray) -> Pairs:
-        columns = *self._view.transitions(states, style_of(code)), np.tile(code, (len(states) - 1, 1))
-        return Pairs(*(torch.tensor(each, dtype=torch.float32, device=self._data.device) for each in columns))
+        columns = *self.view.transitions(states, style_of(code)), np.tile(code, (len(states) - 1, 1))
+        return Pairs(*(torch.tensor(each, dtype=torch.float32, device=self._plan.device) for each in columns))
 
 
-class LapClassroom:
-    """DAgger's classroom, in a `world` whose games give the student's observation."""
-
-    def __init__(self, world: LapWorld, teacher: Policy, view: StateView, recipe: LapRecipe) -> None:
-        self._world, self._teacher, self._view, self._recipe = world, teacher, view, recipe
-
-    def practise(self, student: Policy | None, steps: int, iteration: int) -> Sequence[Stint]:
-        driver = student.with_std(self._teacher.std) if student else self._teacher
-        return self._world.drive(driver, steps, iteration, self._recipe.student_noise, by_state=not student)
-
-    def privileged(self, rollout: Stint) -> np.ndarray:
-        return rollout.states
-
-    @torch.no_grad()
-    def advise(self, vectors: np.ndarray, privileged: np.ndarray, codes: Tensor) -> tuple[Tensor, Tensor]:
-        """A picture is the same at any speed, so it is asked about at others too. The speed is `aux`'s first number."""
-        if scatter := self._recipe.speed_scatter:
-            gains = 1 + scatter * torch.randn(len(vectors)).numpy()
-            vectors[:, 0] *= gains
-            privileged[:, SPEED] *= gains
-        seen = codes.new_tensor(self._view(privileged, np.array(list(map(style_of, codes.cpu().numpy())))))
-        return codes.new_tensor(vectors), self._teacher(seen, seen, codes).clamp(*self._teacher.action_bounds)
+def _describe_laps(stints: Sequence[Stint]) -> str:
+    styles = sorted({style_of(each.code) for each in stints})
+    times_s = [[e.lap_time_s for e in stints if e.lap_time_s and style_of(e.code) == style] for style in styles]
+    medians = ", ".join(f"{np.median(each):.1f}" if each else "-" for each in times_s)
+    return f"{sum(map(len, times_s))} of {len(stints)} validation laps finished" + f", in {medians} s" * any(times_s)

@@ -1,43 +1,80 @@
-"""Judging a policy on laps by a fixed rule, since the critic's opinion moves. It sees no labels."""
+"""Scoring validation episodes, without labels and without the critic."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
+import torch
+from scipy.spatial.distance import cdist
 
-from drive_imitate.describing import Telemetry
-from drive_imitate.driving.styles import LapStyles
+from drive_imitate.data.trajectory import Rollout, Trajectory
+from drive_imitate.driving.profiles import LapStyles
+from drive_imitate.driving.rewards import augmentation
+from drive_imitate.hyperparameters import Hyperparameters
 from drive_imitate.models.codes import style_of
-from drive_imitate.rollouts.collector import Stint
+from drive_imitate.models.summary import Summary
+from drive_imitate.rollouts.stints import Stint
+from drive_imitate.training.plan import Plan
 
-PATIENCE = 4  # validations
-TOLERANCE = 0.5  # less than one failed lap costs. A later policy is safer in ways that so few laps cannot show
-FINISHING_WEIGHT = 8.0
-PACE_WEIGHT = 20.0  # so 5% of the lap time counts as much as lying a usual lap's distance from the style
+SHORT_STEPS = 100  # an episode that fails so soon gets no credit
+PACE_WEIGHT = 20.0  # so 5% of a lap's time counts as much as lying a usual lap's distance from the style
 UNFINISHED_SHARE = 0.5  # of the credit for the part of a lap that was driven
 
 
-class Validation(NamedTuple):
-    score: float
-    words: str
-    paths: Sequence[tuple[np.ndarray, Telemetry]]  # each with its code
+class Validator:
+    """The score rises with the share that finish and with the users' own reward.
+
+    It falls with the distance between the episodes and the demonstrations, along the style `directions` and in the
+    vector; unless it is racing, for then a faster drive would count as a worse one.
+    """
+
+    def __init__(
+        self, plan: Plan, demonstrations: Sequence[Trajectory], summary: Summary, directions: np.ndarray
+    ) -> None:
+        self._hyper, self._spec, self._summary, self._directions = plan.hyper, plan.spec, summary, directions
+        self._places = self._places_of(demonstrations)
+        weights = np.sqrt([[len(each)] for each in demonstrations])
+        self._place_of_code = np.linalg.lstsq(weights * _codes_of(demonstrations), weights * self._places)[0]
+        self.video_mps = 0.0  # the pace of demonstrations that have no vector to show it, once that has been read
+
+    def __call__(self, rollouts: Sequence[Rollout]) -> float:
+        finished = np.mean([self._credit(each) for each in rollouts])
+        reward = sum(term.sum() for each in rollouts for term in augmentation(each, self._hyper).values())
+        gap = 0 if self._hyper.is_racing and self._spec.mode != "circles" else self._gap(rollouts)
+        if self.video_mps:
+            finished -= abs(1 - np.concatenate([each.vectors[:, 0] for each in rollouts]).mean() / self.video_mps)
+        return float(self._hyper.finishing_weight * finished + reward / len(rollouts) / self._spec.steps - gap)
+
+    def _credit(self, rollout: Rollout) -> float:
+        """Few long episodes may finish, so one that fails late counts in part."""
+        if not rollout.has_failed:
+            return 1.0
+        return rollout.terminated * max(0, len(rollout) - SHORT_STEPS) / self._spec.steps
+
+    def _gap(self, rollouts: Sequence[Rollout]) -> float:
+        """From each episode to its code's demonstrations. If those have no codes, from each side to the other's
+        nearest, so that a policy loses by leaving a style out."""
+        places = self._places_of(rollouts)
+        if self._hyper.discovery:
+            return np.linalg.norm(places - _codes_of(rollouts) @ self._place_of_code, axis=1).mean()
+        gaps = cdist(places, self._places)
+        return (gaps.min(0).mean() + gaps.min(1).mean()) / 2
+
+    def _places_of(self, episodes: Sequence[Trajectory]) -> np.ndarray:
+        means = torch.stack([self._summary(each).mean(0) for each in episodes]).cpu().double().numpy()
+        return np.hstack([means @ self._directions, means[:, self._summary.axes.shape[1] :]])
 
 
-def judge(stints: Sequence[Stint], styles: LapStyles, is_racing: bool) -> Validation:
-    """A lap counts for finishing; and for keeping to its style or, if it `is_racing`, for speed."""
-    scores, times_s = [], dict[int, list[float]]()
-    for stint in stints:
-        style, profile = style_of(stint.code), styles.profile([stint.states])
-        times_s.setdefault(style, []).extend([stint.lap_time_s] if stint.lap_time_s else [])
-        if not stint.lap_time_s:
-            scores.append(FINISHING_WEIGHT * (UNFINISHED_SHARE * stint.rewards.sum() / styles.lengths_m.max() - 1))
-            continue
-        haste, distance = np.nan_to_num(
-            [styles.pace_shares(profile)[style] - 1, styles.distances(profile)[style]], posinf=0
-        )
-        likeness = PACE_WEIGHT * haste if is_racing else -PACE_WEIGHT * abs(haste) - distance
-        scores.append(max(likeness, -FINISHING_WEIGHT * UNFINISHED_SHARE))
-    words = f"{sum(map(len, times_s.values()))} of {len(stints)} validation laps finished"
-    if any(times_s.values()):
-        words += f", in {', '.join(f'{np.median(each):.1f}' if each else '-' for _, each in sorted(times_s.items()))} s"
-    return Validation(float(np.mean(scores)), words, [(stint.code, stint.telemetry) for stint in stints])
+def lap_score(stint: Stint, styles: LapStyles, hyper: Hyperparameters) -> float:
+    """A lap counts for finishing; and for keeping to its style or, in racing, for speed."""
+    if not stint.lap_time_s:
+        return hyper.finishing_weight * (UNFINISHED_SHARE * stint.rewards.sum() / styles.lengths_m.max() - 1)
+    style, profile = style_of(stint.code), styles.profile([stint.states])
+    haste, distance = np.nan_to_num(
+        [styles.pace_shares(profile)[style] - 1, styles.distances(profile)[style]], posinf=0
+    )
+    likeness = PACE_WEIGHT * haste if hyper.is_racing else -PACE_WEIGHT * abs(haste) - distance
+    return max(likeness, -hyper.finishing_weight * UNFINISHED_SHARE)
+
+
+def _codes_of(episodes: Sequence[Trajectory]) -> np.ndarray:
+    return np.array([[1, *each.code] for each in episodes])

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 import drive_imitate as di
-from drive_imitate.train import train
+from drive_imitate.commands.train import train
 from tests.support import FIXTURES, children_of, command_line, environment, read_proc, wait_for
 
 pytestmark = pytest.mark.extras

@@ -7,26 +7,26 @@ import h5py
 import numpy as np
 import pytest
 import torch
-
-import drive_imitate as di
-from drive_imitate.algorithms import cloning
-from drive_imitate.checkpoint import CHECKPOINT
 from drive_imitate.course import Course
-from drive_imitate.data.trajectory import Rollout, all_steps
 from drive_imitate.learning import coaching
 from drive_imitate.learning.start import discover_and_clone
 from drive_imitate.learning.tuning import Tuning
-from drive_imitate.metrics import read_metrics
-from drive_imitate.models.policy import Interface, Policy
 from drive_imitate.models.symmetry import SymmetricCoach
-from drive_imitate.scenario import Scenario
 from drive_imitate.task_settings import coach_steps_for, require_possible_coach
-from drive_imitate.train import train
+
+import drive_imitate as di
+from drive_imitate.algorithms import cloning
+from drive_imitate.commands.train import train
+from drive_imitate.data.trajectory import Rollout, all_steps
+from drive_imitate.env_spec import EnvSpec
+from drive_imitate.models.policy import Interface, Policy
+from drive_imitate.runs.checkpoint import CHECKPOINT
+from drive_imitate.runs.metrics import read_metrics
 from tests.support import train_until
 from torcs_sim import outline
 from torcs_sim.env import action_space
 
-LAP = Scenario("lap", "g-track-1", "car1-trb1", 6, 500, "camera", ("velocity_x", "damage"))
+LAP = EnvSpec("lap", "g-track-1", "car1-trb1", 6, 500, "camera", ("velocity_x", "damage"))
 CPU = torch.device("cpu")
 
 
@@ -85,7 +85,7 @@ def test_a_coach_practises_and_teaches_alike_despite_other_workers_a_stop_and_ba
 def test_the_coach_is_for_a_wary_pace_which_several_tracks_get_by_default():
     several = replace(LAP, more_tracks=("forza",))
     cases = (LAP, {}), (LAP, {"pace": "wary"}), (several, {"env_steps": 4800}), (several, {"pace": "fast"})
-    steps = [coach_steps_for(scenario, di.TrainConfig(latent=0, **settings)) for scenario, settings in cases]
+    steps = [coach_steps_for(spec, di.TrainConfig(latent=0, **settings)) for spec, settings in cases]
     assert steps == [0, 240_000, 24_000, 0]
 
 
@@ -103,7 +103,7 @@ def test_validation_at_a_wary_pace_prefers_the_slower_of_two_clean_drives(tmp_pa
 
     slow, quick, config = drive(20), drive(30), di.TrainConfig(latent=0)
     start = discover_and_clone([slow, quick], (), Interface(action_space(), [0.1] * 3, []), config, Tuning(), "cpu")
-    journal = SimpleNamespace(folder=tmp_path, run=SimpleNamespace(scenario=LAP))
+    journal = SimpleNamespace(folder=tmp_path, run=SimpleNamespace(spec=LAP))
     for pace, better, worse in ("wary", slow, quick), ("fast", quick, slow):
         with contextlib.closing(Course(start, config.with_typed(pace=pace), Tuning(), None, journal)) as course:
             assert course._judge([better]) > course._judge([worse])
@@ -150,7 +150,7 @@ def test_revealing_the_hidden_columns_changes_no_action_until_it_learns():
 
 
 @pytest.mark.parametrize(
-    ("scenario", "settings"),
+    ("spec", "settings"),
     [
         (LAP, {"latent": 2}),
         (LAP, {"algo": "gail"}),
@@ -161,10 +161,10 @@ def test_revealing_the_hidden_columns_changes_no_action_until_it_learns():
         (replace(LAP, observe="sensors"), {}),
     ],
 )
-def test_elsewhere_there_is_none_and_asking_for_one_is_refused(scenario, settings):
+def test_elsewhere_there_is_none_and_asking_for_one_is_refused(spec, settings):
     config = di.TrainConfig(**{"latent": 0} | settings)
-    assert coach_steps_for(scenario, config) == 0
-    require_possible_coach(scenario, config)
+    assert coach_steps_for(spec, config) == 0
+    require_possible_coach(spec, config)
     for asked in {"coach_steps": 1}, {"pace": "wary"}:
         with pytest.raises(di.DriveError, match="leave --coach-steps and --pace out"):
-            require_possible_coach(scenario, config.with_typed(**asked))
+            require_possible_coach(spec, config.with_typed(**asked))

@@ -5,13 +5,13 @@ from pathlib import Path
 from unittest import mock
 
 import pytest
+from drive_imitate.learning import bco
+from drive_imitate.settling import settle
 
 import drive_imitate as di
-from drive_imitate.checkpoint import CHECKPOINT
 from drive_imitate.driving.rewards import ADDED_REWARDS
-from drive_imitate.learning import bco
 from drive_imitate.models.critic import CRITICS
-from drive_imitate.settling import settle
+from drive_imitate.runs.checkpoint import CHECKPOINT
 from feature_cache.recipe import BACKBONES
 from tests.support import run, succeed, train_until
 from torcs_sim.drivers import DRIVERS

@@ -11,13 +11,13 @@ import pytest
 import torch
 
 import drive_imitate as di
-from drive_imitate.checkpoint import CHECKPOINT
+from drive_imitate.commands.train import train
 from drive_imitate.data.trajectory import Steps
 from drive_imitate.driving.pedal import ONE_PEDAL, with_two_pedals
-from drive_imitate.metrics import read_metrics
 from drive_imitate.models.policy import Interface, Policy, Shape
 from drive_imitate.recipes import LapRecipe
-from drive_imitate.train import train
+from drive_imitate.runs.checkpoint import CHECKPOINT
+from drive_imitate.runs.metrics import read_metrics
 from drive_imitate.training import stages
 from recorder.folder import episodes_in
 from tests.support import run as run_command
@@ -90,7 +90,7 @@ def test_the_policy_itself_pulls_away_on_an_scr_server_and_exports(watched, tmp_
 
 
 def test_lap_times_have_a_heading_when_the_first_code_has_none(watched, monkeypatch, capsys):
-    from drive_imitate.scoring import evaluation
+    from drive_imitate.evaluation import evaluation
 
     measured = di.evaluate(config := di.EvaluateConfig(watched[0].folder, episodes=1))
     measured.codes[0] = replace(measured[0], lap_time_s=None)
@@ -115,7 +115,7 @@ def briefly(monkeypatch):
     monkeypatch.setattr("drive_imitate.algorithms.cloning.MIN_UPDATES", 20)
     monkeypatch.setattr("drive_imitate.training.lap_world.VALIDATION_LAPS", 1)
     monkeypatch.setattr("drive_imitate.recipes.BY_SENSORS", LapRecipe(validation_laps=1, cloning_epochs=1))
-    monkeypatch.setattr("drive_imitate.report.Report._film", lambda _: None)
+    monkeypatch.setattr("drive_imitate.reporting.report.Report._film", lambda _: None)
 
 
 def test_other_workers_a_stop_and_bare_files_change_nothing(demos, tmp_path, monkeypatch, briefly):
@@ -153,7 +153,7 @@ def test_a_camera_policy_is_learnt_from_laps_without_pictures_and_says_that_it_c
     assert result.returncode == 1
     assert re.search(r"error: no code finished a lap .* run is kept", result.stderr)
     run = di.train_driver(di.TrainConfig(out=tmp_path / "run", resume=True))
-    assert (run.policy.sees, len(run.scenario.columns), run.scenario.start) == (True, 10, "grid")
+    assert (run.policy.sees, len(run.spec.columns), run.spec.start) == (True, 10, "grid")
     assert json.loads((run.folder / "config.json").read_text())["preset"] == "laps"
     assert any(row.get("kl") for row in read_metrics(run.folder))
 

@@ -7,15 +7,15 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from drive_imitate.training.lap_data import discover
 from hypothesis import given
 from hypothesis import strategies as st
 
 import drive_imitate as di
-from drive_imitate.demonstrations import Demonstrations
+from drive_imitate.data.demonstrations import Demonstrations
 from drive_imitate.driving.laps import read_lap
 from drive_imitate.driving.state import ALONG, SIZE, SPEED
 from drive_imitate.driving.styles import PACE, find_styles, profile_of
-from drive_imitate.training.lap_data import discover
 from recorder.episode import Episode, Table
 from recorder.folder import DemoFolder, episodes_in
 from torcs_sim.race import Race

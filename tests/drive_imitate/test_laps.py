@@ -6,15 +6,15 @@ import av
 import numpy as np
 import pytest
 import torch
-
-import drive_imitate as di
 from drive_imitate.course import PATIENCE
 from drive_imitate.learning.selection import Judge
 from drive_imitate.learning.tuning import Tuning
-from drive_imitate.metrics import read_metrics, reward_shares
+
+import drive_imitate as di
+from drive_imitate.commands.train import train as train_quietly
 from drive_imitate.models.critic import CRITICS, Critic
-from drive_imitate.run import Run
-from drive_imitate.train import train as train_quietly
+from drive_imitate.runs.metrics import read_metrics, reward_shares
+from drive_imitate.runs.run import Run
 from recorder.folder import episodes_in
 from tests.support import FIXTURES
 

@@ -4,6 +4,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
+from drive_imitate.learning.baseline import gae
+from drive_imitate.learning.tuning import paper_tuning
 from gymnasium.spaces import Box
 from hypothesis import given
 from hypothesis import strategies as st
@@ -16,8 +18,6 @@ from drive_imitate.algorithms.trpo import trpo_step
 from drive_imitate.config import LearningConfig
 from drive_imitate.data.trajectory import Rollout, Steps, Trajectory, sample_steps
 from drive_imitate.driving.rewards import Caution, extra_reward
-from drive_imitate.learning.baseline import gae
-from drive_imitate.learning.tuning import paper_tuning
 from drive_imitate.models.codes import CodeSpace
 from drive_imitate.models.critic import CRITICS
 from drive_imitate.models.learner import Pairs

@@ -9,9 +9,9 @@ import numpy as np
 import pytest
 
 from drive_imitate import InspectConfig, ReplayConfig, inspect, read_episode, replay_laps
-from drive_imitate.codes import parse_code
-from drive_imitate.demonstrations import usable_stretches
+from drive_imitate.data.demonstrations import usable_stretches
 from drive_imitate.models.codes import CodeSpace
+from drive_imitate.rollouts.code_text import parse_code
 from recorder.folder import DemoFolder, episodes_in
 from tests.support import assert_replays, noise_episode, on_screen, refusal, succeed
 from torcs_sim.errors import DriveError
@@ -88,7 +88,7 @@ def test_inspect_points_out_problems_and_needs_no_torcs(tmp_path):
         inspect(InspectConfig((folder.path,), out=folder.path / "000000.h5"))
 
 
-@pytest.mark.parametrize("entry", ["recorder.config", "feature_cache.config", "drive_imitate.cli"])
+@pytest.mark.parametrize("entry", ["recorder.config", "feature_cache.config", "drive_imitate.commands.cli"])
 def test_command_lines_import_nothing_heavy(entry):
     script = f"import sys, {entry}; print({{'numpy', 'torch', 'gymnasium', 'pygame'}} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "set()\n"

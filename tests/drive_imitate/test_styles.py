@@ -9,6 +9,8 @@ from dataclasses import replace
 import h5py
 import numpy as np
 import pytest
+from drive_imitate.learning import tuning
+from drive_imitate.learning.baseline import Baseline
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -30,13 +32,11 @@ from drive_imitate import (
     train_driver,
 )
 from drive_imitate.algorithms import cloning
-from drive_imitate.codes import describe_code, parse_code
-from drive_imitate.learning import tuning
-from drive_imitate.learning.baseline import Baseline
+from drive_imitate.evaluation.intervals import mean_interval, share_interval, step_share_interval
 from drive_imitate.models.codes import CodeSpace
 from drive_imitate.models.paper_networks import PaperPolicy
-from drive_imitate.run import UNFINISHED, Run
-from drive_imitate.scoring.intervals import mean_interval, share_interval, step_share_interval
+from drive_imitate.rollouts.code_text import describe_code, parse_code
+from drive_imitate.runs.run import UNFINISHED, Run
 from drive_imitate.tables import to_csv, to_latex
 from recorder.cli import parse
 from recorder.folder import episodes_in

@@ -9,9 +9,9 @@ import pytest
 import torch
 
 from drive_imitate import EvaluateConfig, RecordConfig, TrainConfig, evaluate, read_episode, record_demos, train_driver
-from drive_imitate.demonstrations import Demonstrations, usable_stretches
-from drive_imitate.run import Run
-from drive_imitate.scenario import VECTOR_COLUMNS
+from drive_imitate.data.demonstrations import Demonstrations, usable_stretches
+from drive_imitate.env_spec import VECTOR_COLUMNS
+from drive_imitate.runs.run import Run
 from recorder.folder import DemoFolder, episodes_in
 from tests.support import FIXTURES, noise_episode, refusal, succeed
 from tools.spoiled_clone import NO_HELP, spoil
@@ -135,12 +135,12 @@ def test_corrections_are_learnt(tmp_path, capsys):
 
 def test_one_odd_episode_does_not_change_the_task(tmp_path):
     paths = [DemoFolder(tmp_path).add(noise_episode(steps, frames=None)) for steps in (9, 3, 3)]
-    assert Demonstrations.read(paths, "camera").scenario.steps == 3
+    assert Demonstrations.read(paths, "camera").spec.steps == 3
 
 
 def test_the_version_1_run_opens_whole_and_drives():
     run = Run.open(FIXTURES / "v1/run")
-    assert (run.scenario.mode, run.scenario.track, run.encoder["backbone"]) == ("turn", "brondehach", "resnet18")
+    assert (run.spec.mode, run.spec.track, run.encoder["backbone"]) == ("turn", "brondehach", "resnet18")
     assert run.policy.to_bytes() == (run.folder / "policy.safetensors").read_bytes()
     assert [each.holds_style for each in evaluate(EvaluateConfig(run.folder, episodes=1))] == [1, 1]
 
@@ -151,7 +151,7 @@ def test_a_damaged_or_newer_run_is_refused(trained, tmp_path):
     other_weights = {**description["encoder"], "weights_sha256": "abc"}
     for changes, message in [
         ({"version": 2}, "upgrade"),
-        ({"scenario": {}}, "not a whole run"),
+        ({"spec": {}}, "not a whole run"),
         ({"encoder": other_weights}, "begins abc"),
     ]:
         (folder / "run.json").write_text(json.dumps({**description, **changes}))

@@ -6,14 +6,14 @@ import h5py
 import numpy as np
 import pytest
 import torch
+from drive_imitate.data.motion import motion_of
+from drive_imitate.learning import bco, surveying
+from drive_imitate.learning.tuning import Tuning
 
 import drive_imitate as di
 from drive_imitate.algorithms import cloning
 from drive_imitate.data.trajectory import Rollout, all_steps
-from drive_imitate.learning import bco, surveying
-from drive_imitate.learning.tuning import Tuning
 from drive_imitate.models.policy import Guess, Interface, Policy
-from drive_imitate.motion import motion_of
 from recorder.folder import DemoFolder, episodes_in
 from recorder.mp4 import Mp4
 from tests.support import OWN_NETWORK, command_line, noise_episode
@@ -74,7 +74,7 @@ def test_a_video_trains_a_critic_on_pictures_alone(project, tmp_path, briefly):
     run = di.train_driver(
         di.TrainConfig((demos,), out=tmp_path / "run", cache=cache, latent=2, env_steps=80, batch_steps=40, workers=1)
     )
-    assert (run.encoder["resolution"], run.scenario.quality) == ("soft", "full")
+    assert (run.encoder["resolution"], run.spec.quality) == ("soft", "full")
     assert run.labeller.view.size == run.labeller.view.axes.shape[1]
     assert len(di.label(di.LabelConfig(run.folder, out=tmp_path / "labels.csv"))) == 2
 

@@ -5,18 +5,18 @@ import warnings
 
 import numpy as np
 import torch
+from drive_imitate.learning.infogail import REPLAYED_BATCHES, InfoGail
+from drive_imitate.learning.start import discover_and_clone
+from drive_imitate.learning.tuning import Tuning
+from drive_imitate.task_settings import BATCH_STEPS, EXPLORATION
 from gymnasium.spaces import Box
 
 from drive_imitate.algorithms.trpo import trpo_step
 from drive_imitate.config import LearningConfig
 from drive_imitate.data.trajectory import all_steps
-from drive_imitate.learning.infogail import REPLAYED_BATCHES, InfoGail
-from drive_imitate.learning.start import discover_and_clone
-from drive_imitate.learning.tuning import Tuning
 from drive_imitate.models.policy import Interface
-from drive_imitate.rollouts.fleet import Fleet
-from drive_imitate.run import Run
-from drive_imitate.task_settings import BATCH_STEPS, EXPLORATION
+from drive_imitate.rollouts.collector import Collector
+from drive_imitate.runs.run import Run
 from feature_cache.config import MachineConfig
 from recorder.seeds import Purpose
 from tools.benchmark.timing import RUN, Rows, seconds, side_by_side
@@ -25,9 +25,9 @@ from tools.sb3_oracle import sb3_trpo
 
 def measure() -> Rows:
     run, config, cpu = Run.open(RUN), LearningConfig(), torch.device("cpu")
-    with Fleet(run.scenario, run.recipe_on(MachineConfig(device="cpu")), None) as fleet:
-        codes = np.tile(run.codes, (BATCH_STEPS // run.scenario.steps // 2, 1))
-        rollouts = [result.rollout for result in fleet.drive(run.policy, codes, Purpose.TRAINING, 0)]
+    with Collector(run.spec, run.recipe_on(MachineConfig(device="cpu")), None) as collector:
+        codes = np.tile(run.codes, (BATCH_STEPS // run.spec.steps // 2, 1))
+        rollouts = [result.rollout for result in collector.drive(run.policy, codes, Purpose.TRAINING, 0)]
 
     for batch in (rollouts, 4 * rollouts):
         steps = all_steps(batch, cpu)

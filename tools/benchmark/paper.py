@@ -7,9 +7,10 @@ import time
 from pathlib import Path
 from unittest import mock
 
+from drive_imitate.learning.infogail import InfoGail
+
 from drive_imitate import ExtractConfig, TrainConfig, extract_features, train_driver
 from drive_imitate.algorithms import cloning
-from drive_imitate.learning.infogail import InfoGail
 from recorder.console import say
 from recorder.folder import episodes_in
 from tools.benchmark.timing import Rows, seconds

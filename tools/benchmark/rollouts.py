@@ -3,11 +3,11 @@
 import pickle
 from contextlib import closing
 
+from drive_imitate.env_spec import Eyes
+from drive_imitate.rollouts.collector import Collector
 from drive_imitate.rollouts.driver import PolicyDriver
-from drive_imitate.rollouts.fleet import Fleet
 from drive_imitate.rollouts.worker import Job
-from drive_imitate.run import Run
-from drive_imitate.scenario import Eyes
+from drive_imitate.runs.run import Run
 from feature_cache.config import MachineConfig
 from feature_cache.encoder import load_encoder
 from recorder.loop import drive
@@ -20,20 +20,24 @@ def measure() -> Rows:
     run = Run.open(RUN)
     recipe, code = run.recipe_on(MachineConfig(device="cpu")), run.codes[0]
     encode = load_encoder(recipe)
-    with run.scenario.make_env() as env:
+    with run.spec.make_env() as env:
         start, _ = episode_seeds(Purpose.EVALUATION, 0, 0, 0)
-        driven = drive(env, PolicyDriver(run.policy, Eyes(run.scenario, encode), code), start)
+        driven = drive(env, PolicyDriver(run.policy, Eyes(run.spec, encode), code), start)
     frames, results = [observation["frame"] for observation in driven.observations], []
 
-    def step_s(fleet: Fleet, cores: int) -> float:
+    def step_s(collector: Collector, cores: int) -> float:
         results.clear()
-        with on_cores(cores):  # a fleet starts its threads and games at its first episodes, and they keep these cores
-            took_s = seconds(lambda: results.extend(fleet.drive(run.policy, [code] * 3 * cores, Purpose.EVALUATION, 0)))
+        with on_cores(
+            cores
+        ):  # a collector starts its threads and games at its first episodes, and they keep these cores
+            took_s = seconds(
+                lambda: results.extend(collector.drive(run.policy, [code] * 3 * cores, Purpose.EVALUATION, 0))
+            )
         return took_s / sum(len(result.rollout) for result in results)
 
     with (
-        Fleet(run.scenario, recipe, 1) as one,
-        Fleet(run.scenario, recipe, 2) as two,
+        Collector(run.spec, recipe, 1) as one,
+        Collector(run.spec, recipe, 2) as two,
         closing(Bare(driven.infos[0]["setup"], driven.actions)) as bare,
     ):
         one_s, two_s, engine_s, encoder_s = side_by_side(

@@ -1,1 +1,0 @@
-"""InfoGAIL and its parts. Nothing here knows about TORCS; `infogail.py` holds the algorithm."""
