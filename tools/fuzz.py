@@ -15,7 +15,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
-from drive_imitate.settling import read_settings
+from drive_imitate.training.settings_file import read_settings
 
 import drive_imitate as di
 from drive_imitate.runs.run import Run

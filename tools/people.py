@@ -15,7 +15,8 @@ from pathlib import Path
 import numpy as np
 
 import drive_imitate as di
-from drive_imitate.runs.run import Run, is_finished
+from drive_imitate.runs.folders import is_finished
+from drive_imitate.runs.run import Run
 from recorder.console import show_table
 from recorder.files import locked
 from tools.benchmark.timing import run_command

@@ -10,7 +10,8 @@ from stable_baselines3.common.distributions import DiagGaussianDistribution
 from stable_baselines3.common.logger import Logger
 
 from drive_imitate.algorithms import trpo
-from drive_imitate.data.trajectory import Steps
+from drive_imitate.data.steps import Steps
+from drive_imitate.hyperparameters import Hyperparameters
 from drive_imitate.models.policy import Policy
 
 
@@ -38,7 +39,7 @@ class _Actor(torch.nn.Module):
         return DiagGaussianDistribution(mean.shape[1]).proba_distribution(mean, self.policy.log_std)
 
 
-def sb3_trpo(policy: Policy, steps: Steps, advantages: torch.Tensor, max_kl: float) -> TRPO:
+def sb3_trpo(policy: Policy, steps: Steps, advantages: torch.Tensor, hyper: Hyperparameters) -> TRPO:
     """Its `train()` takes one policy step, and no baseline step, on its copy of the policy: `.policy.policy`."""
     observations = torch.cat([column.flatten(1) for column in steps[:3]], 1)
     count, action_size = steps.actions.shape
@@ -49,9 +50,9 @@ def sb3_trpo(policy: Policy, steps: Steps, advantages: torch.Tensor, max_kl: flo
         batch_size=count,
         n_critic_updates=0,
         # It averages the KL over the action's dimensions, where we add them up.
-        target_kl=max_kl / action_size,
-        cg_damping=trpo.DAMPING / action_size,
-        cg_max_steps=trpo.CONJUGATE_STEPS,
+        target_kl=hyper.max_kl / action_size,
+        cg_damping=hyper.damping / action_size,
+        cg_max_steps=hyper.conjugate_steps,
         line_search_shrinking_factor=trpo.SHRINK,
         line_search_max_iter=trpo.SHRINKS,
         device="cpu",

@@ -12,32 +12,38 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from drive_imitate import EvaluateConfig, TrainConfig, evaluate, read_episode, train_driver
-from drive_imitate.config import NO_AUGMENTATION
+from drive_imitate import EvaluateConfig, Stage, TrainConfig, add_algorithm, evaluate, read_episode, train_driver
+from drive_imitate.recipes import NO_AUGMENTATION
 from drive_imitate.models.policy import Policy
-from drive_imitate.runs.run import new_run_folder
+from drive_imitate.runs.folders import new_run_folder
 from recorder.console import show_table
 from recorder.folder import episodes_in
 from tools.experiment import FEATURES, RESULTS, remembered, scripted_demos
 
 NO_HELP = {**NO_AUGMENTATION, "cloning_weight": 0.0}
-ARMS = {"spoiled clone": {"algo": "bc"}, "wgan critic": {"critic": "wgan"}, "constant critic": {"critic": "constant"}}
-ENV_STEPS, STARTS = 30_000, 15
+STARTS, MENDED = 15, {"algo": "mended", "env_steps": 30_000}
+ARMS = {"spoiled clone": {"algo": "spoiled"}, "wgan critic": MENDED, "constant critic": {**MENDED, "critic": "constant"}}
 LESS_ACCELERATOR = 0.12
 
 
-@torch.no_grad()
-def spoil(policy: Policy) -> None:
-    """Make it blind to the code, so that it has no line of its own, and too light on the accelerator."""
-    code_weights = policy.code_weights
-    code_weights[:] = code_weights.mean(1, keepdim=True)
-    policy.output.bias[1] -= LESS_ACCELERATOR / policy.action_scale[1]
+class Spoil(Stage):
+    """Make the clone blind to the code, so that it has no line of its own, and too light on the accelerator."""
+
+    @torch.no_grad()
+    def begin(self) -> None:
+        policy = self.training.policy
+        policy.code_weights[:] = policy.code_weights.mean(1, keepdim=True)
+        policy.output.bias[1] -= LESS_ACCELERATOR / policy.action_scale[1]
+
+
+add_algorithm("spoiled", ["discover", "clone", Spoil])
+add_algorithm("mended", ["discover", "clone", Spoil, "imitate"], **NO_HELP)
 
 
 def train_spoiled(demos: Path, **settings) -> list[dict]:
     """A report for each code, with the iteration that was kept."""
     folder = new_run_folder(None, demos.name, RESULTS / "runs")
-    run = train_driver(TrainConfig((demos,), out=folder, cache=FEATURES, **settings), spoil)
+    run = train_driver(TrainConfig((demos,), out=folder, cache=FEATURES, **settings))
     reports = evaluate(EvaluateConfig(folder, episodes=STARTS))
     return [{**asdict(report), "kept": run.provenance["kept_iteration"]} for report in reports]
 
@@ -69,7 +75,7 @@ def main() -> None:
     rows = [row("demonstrator", "", demonstrator(demos))]
     for seed in range(parser.parse_args().seeds):
         for arm, settings in ARMS.items():
-            work = partial(train_spoiled, demos, seed=seed, env_steps=ENV_STEPS, **NO_HELP, **settings)
+            work = partial(train_spoiled, demos, seed=seed, **settings)
             rows.append(row(arm, seed, remembered(f"spoiled-clone/{arm.split()[0]}-{seed}", work)))
     show_table(rows)
 

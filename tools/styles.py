@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 
 from drive_imitate import read_episode
-from drive_imitate.config import NO_AUGMENTATION
+from drive_imitate.recipes import NO_AUGMENTATION
 from drive_imitate.evaluation.stored import EVALUATION
 from recorder.console import show_table
 from recorder.folder import episodes_in

@@ -32,12 +32,12 @@ class Watching(Experiments):
     def sensors(self) -> None:
         """The actions are in these files, and neither algorithm reads them."""
         self._score(
-            "watch-sensors", self._demos("lap", "keys"), lap_scale(6), STARTS, observe="sensors", preset="default"
+            "watch-sensors", self._demos("lap", "keys"), lap_scale(6), STARTS, observe="sensors", learn_on="observation"
         )
 
     def sensors_alone(self) -> None:
         self._score(
-            "watch-sensors-alone", self._empty_laps(), lap_scale(0), STARTS, observe="sensors", preset="default"
+            "watch-sensors-alone", self._empty_laps(), lap_scale(0), STARTS, observe="sensors", learn_on="observation"
         )
 
     def lap_video(self) -> None:

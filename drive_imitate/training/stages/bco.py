@@ -34,7 +34,7 @@ class Bco(Stage):
         actor = policy.actor().with_noise(
             np.interp(1 - left, (0, 1), hyper.bco_noise) * policy.action_scale.cpu().numpy()
         )
-        steps = math.ceil(self.steps * min(left, 1 / hyper.bco_rounds))
+        steps = math.ceil(self.steps / hyper.bco_rounds)
         rollouts = self.world.drive(actor, steps, iteration, noise_steps=self.plan.lookahead_steps, extras=self.extras)
         loss = self.inverse.learn([self.transitions(self.inverse.applied(each)) for each in rollouts], rng)
         return rollouts, {"inverse_loss": loss, **self.imitate(rollouts, left, rng)}
