@@ -10,7 +10,6 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-import pytest
 
 from recorder.episode import Episode, Table
 from torcs_sim.env import ACTION_UNITS, AUX_UNITS, ROAD_CAMERA, TELEMETRY
@@ -127,24 +126,6 @@ def scr_server(options, folder):
             yield int(re.search(r"127.0.0.1:(\d+)", process.stderr.readline())[1]), process
         finally:
             process.kill()
-
-
-def train_until(iteration, config):
-    """As if Ctrl-C came once that iteration was recorded."""
-    from drive_imitate.course import Course
-
-    from drive_imitate import train_driver  # here, since most tests need no torch
-
-    record = Course._record
-
-    def record_and_stop(course, values):
-        record(course, values)
-        if course._progress.iteration == iteration:
-            raise KeyboardInterrupt
-
-    with pytest.MonkeyPatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(Course, "_record", record_and_stop)
-        train_driver(config)
 
 
 def spoil_physics(race):

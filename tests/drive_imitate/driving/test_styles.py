@@ -4,20 +4,24 @@ import json
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from drive_imitate.training.lap_data import discover
 from hypothesis import given
 from hypothesis import strategies as st
 
 import drive_imitate as di
-from drive_imitate.data.demonstrations import Demonstrations
 from drive_imitate.driving.laps import read_lap
+from drive_imitate.driving.profiles import PACE, profile_of
 from drive_imitate.driving.state import ALONG, SIZE, SPEED
-from drive_imitate.driving.styles import PACE, find_styles, profile_of
+from drive_imitate.driving.styles import find_styles
+from drive_imitate.training.resolve import resolve
+from drive_imitate.training.stages import DiscoverLaps
+from drive_imitate.training.world import load
 from recorder.episode import Episode, Table
-from recorder.folder import DemoFolder, episodes_in
+from recorder.folder import DemoFolder
+from tests.drive_imitate.support import hyper_with
 from torcs_sim.race import Race
 
 COLUMNS = "distFromStart", "trackPos", "angle", "speedX"
@@ -48,8 +52,11 @@ def lap(track, style, seed, share=1.0, first_m=0.0, spin_s=None):
 def found(episodes, folder, **settings):
     for episode in episodes:
         DemoFolder(folder).add(episode)
-    config = di.TrainConfig(preset="laps", algo="gaifo", **settings)
-    return discover(Demonstrations.read(episodes_in(folder), None, None, False, True), config)
+    plan = resolve(di.TrainConfig((folder,), **settings))
+    with load(plan) as training:
+        DiscoverLaps(training).begin()
+        laps, codes = zip(*training.world.laps, strict=True)
+        return SimpleNamespace(laps=laps, codes=codes, styles=training.world.styles, space=training.policy.codes)
 
 
 def test_spins_pieces_and_copies_neither_spoil_a_style_nor_become_one(track, tmp_path, capsys):
@@ -111,7 +118,7 @@ def test_a_standing_start_is_no_style(track):
         for make in (launched, lambda *each: lap(track, *each))
     ]
     laps = [read_lap(Path(), each, [(0, each.steps)], [track], SIZE) for each in episodes]
-    _, codes = find_styles(laps, np.array([track.length_m]), 2, 0)
+    _, codes = find_styles(laps, np.array([track.length_m]), hyper_with())
     assert codes[::2] == codes[1::2]
 
 

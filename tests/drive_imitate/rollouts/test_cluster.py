@@ -10,6 +10,9 @@ import pytest
 
 import drive_imitate as di
 from drive_imitate.commands.train import train
+from drive_imitate.runs.metrics import read_metrics
+from drive_imitate.runs.run import Run
+from tests.drive_imitate.support import weights_of
 from tests.support import FIXTURES, children_of, command_line, environment, read_proc, wait_for
 
 pytestmark = pytest.mark.extras
@@ -64,6 +67,10 @@ class Network:
         self._holder.communicate()
 
 
+def assert_same(folder, run):
+    assert (weights_of(other := Run.open(folder)), read_metrics(other)) == (weights_of(run), read_metrics(run))
+
+
 @pytest.fixture
 def network(tmp_path):
     network = Network(tmp_path)
@@ -87,8 +94,7 @@ def test_two_nodes_give_the_local_result_even_when_one_is_lost(network, project,
     said = (tmp_path / "said").read_text()
     assert "2 Ray nodes" in said
     assert "driving that episode again" in said
-    for name in ("policy.safetensors", "metrics.csv"):
-        assert (tmp_path / "run" / name).read_bytes() == (trained.folder / name).read_bytes()
+    assert_same(tmp_path / "run", trained)
     wait_for(lambda: not network.processes("torcs_sim.engine"))
 
 
@@ -99,8 +105,7 @@ def test_a_teacher_and_its_student_learn_laps_on_a_cluster_as_they_do_here(netwo
     options = f"--config here/config.json --ray {ADDRESS} --out there"
     here = train(config)
     assert "1 Ray node" in network.run(f"train-driver {options}", tmp_path)[1]
-    for name in ("policy.safetensors", "metrics.csv"):
-        assert (tmp_path / "there" / name).read_bytes() == (here.folder / name).read_bytes()
+    assert_same(tmp_path / "there", here)
 
 
 def test_no_cluster_and_no_torcs_are_clear_errors(network, tmp_path):

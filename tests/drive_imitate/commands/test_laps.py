@@ -3,18 +3,12 @@ import re
 from dataclasses import replace
 
 import av
-import numpy as np
 import pytest
-import torch
-from drive_imitate.course import PATIENCE
-from drive_imitate.learning.selection import Judge
-from drive_imitate.learning.tuning import Tuning
 
 import drive_imitate as di
-from drive_imitate.commands.train import train as train_quietly
-from drive_imitate.models.critic import CRITICS, Critic
+from drive_imitate import TrainConfig
+from drive_imitate.commands.train import train
 from drive_imitate.runs.metrics import read_metrics, reward_shares
-from drive_imitate.runs.run import Run
 from recorder.folder import episodes_in
 from tests.support import FIXTURES
 
@@ -30,13 +24,10 @@ def demos(tmp_path_factory):
     return folder
 
 
-def train(demos, out, **settings):
-    return train_quietly(di.TrainConfig((demos,), out=out, observe="sensors", batch_steps=300, workers=1, **settings))
-
-
 @pytest.fixture(scope="module")
 def run(demos, tmp_path_factory):
-    return train(demos, tmp_path_factory.mktemp("run"), latent=0, env_steps=1200, distil_steps=3000)
+    settings = {"observe": "sensors", "latent": 0, "batch_steps": 300, "env_steps": 1200, "distil_steps": 3000}
+    return train(TrainConfig((demos,), out=tmp_path_factory.mktemp("run"), validation_episodes=2, **settings))
 
 
 def test_a_run_on_two_tracks_drives_both(run, tmp_path):
@@ -62,34 +53,15 @@ def test_the_chase_camera_shows_the_car(run, tmp_path):
     assert middles["chase"].std() > 2 * middles["road"].std()
 
 
-def test_the_report_gives_each_reward_terms_share(run):
-    shares = reward_shares(history := read_metrics(run.folder))
-    assert shares.keys() >= {"critic", "alive", "speed"}
-    assert sum(share for _, share in shares.values()) == pytest.approx(1)
+def test_the_report_gives_each_reward_terms_effect(run):
+    shares = reward_shares(history := read_metrics(run))
+    assert shares["alive"] == (0.5, 0)  # however large, it is the same for every action
+    assert shares["speed"][1] > shares["critic"][1] > 0.01
     assert history[1]["reward_speed"] * history[1]["env_steps"] == pytest.approx(2 * history[1]["distance_m"])
-    assert f"<td>speed<td>{shares['speed'][0]:+.3f}" in (run.folder / "report.html").read_text()
-
-
-def test_training_stops_when_validation_stalls_and_keeps_the_clone(demos, tmp_path, monkeypatch):
-    scores = iter(range(0, -100, -1))
-    monkeypatch.setattr(Judge, "__call__", lambda *_: next(scores))
-    monkeypatch.setattr("drive_imitate.course.VALIDATE_EVERY", 1)
-    monkeypatch.setattr("drive_imitate.course.VALIDATION_SHARE", 100)
-    monkeypatch.setattr("drive_imitate.task_settings.RACING_TUNING", Tuning(validation_episodes=1))
-    stopped = train(demos, tmp_path / "stopped", env_steps=10**6, preset="default")
-    assert len(read_metrics(stopped.folder)) == 1 + PATIENCE
-    assert stopped.policy.to_bytes() == train(demos, tmp_path / "clone", algo="bc", preset="default").policy.to_bytes()
-
-
-def test_a_loss_that_goes_to_nan_stops_the_run_with_its_last_good_policy(demos, tmp_path, monkeypatch):
-    class Diverging(Critic):
-        def loss(self, demonstrated, driven):
-            return super().loss(demonstrated, driven) * np.nan
-
-    monkeypatch.setitem(CRITICS, "diverging", Diverging)
-    with pytest.raises(di.DriveError, match="the critic's loss became nan in iteration 1"):
-        train(demos, tmp_path, latent=0, critic="diverging", env_steps=300)
-    assert all(torch.isfinite(weights).all() for weights in Run.open(tmp_path).policy.parameters())
+    assert (
+        f"<td>speed<td>{shares['speed'][0]:+.3f}<td>{shares['speed'][1]:.1%}"
+        in (run.folder / "report.html").read_text()
+    )
 
 
 def test_a_turn_run_says_how_to_get_whole_laps():

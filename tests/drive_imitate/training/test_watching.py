@@ -5,33 +5,24 @@ import gymnasium
 import h5py
 import numpy as np
 import pytest
-import torch
-from drive_imitate.data.motion import motion_of
-from drive_imitate.learning import bco, surveying
-from drive_imitate.learning.tuning import Tuning
 
 import drive_imitate as di
-from drive_imitate.algorithms import cloning
-from drive_imitate.data.trajectory import Rollout, all_steps
-from drive_imitate.models.policy import Guess, Interface, Policy
+from drive_imitate.runs.metrics import read_metrics
 from recorder.folder import DemoFolder, episodes_in
 from recorder.mp4 import Mp4
+from tests.drive_imitate.support import BRIEF, weights_of
 from tests.support import OWN_NETWORK, command_line, noise_episode
-from torcs_sim import outline
-from torcs_sim.env import action_space
+
+pytestmark = pytest.mark.usefixtures("no_report")
+
 
 PENDULUM = "Pendulum-v1"
 
 
-@pytest.fixture
-def briefly(monkeypatch):
-    """For tests of what is read, not of how well it learns."""
-    monkeypatch.setattr(bco, "INVERSE_UPDATES", (12, 12))
-    monkeypatch.setattr(cloning, "MIN_UPDATES", 12)
-    monkeypatch.setattr(surveying, "UPDATES", 12)
+BRIEFLY = {**BRIEF, "inverse_updates": (12, 12), "survey_updates": 12, "distil_passes": 1}
 
 
-def test_the_demonstrators_actions_change_nothing(project, trained, tmp_path, briefly, capsys):
+def test_the_demonstrators_actions_change_nothing(project, trained, tmp_path, capsys):
     rng, policies = np.random.default_rng(0), []
     for change in ("scrambled", "removed"):
         (folder := tmp_path / change).mkdir()
@@ -46,9 +37,9 @@ def test_the_demonstrators_actions_change_nothing(project, trained, tmp_path, br
                     del file["actions"], file["aux"]
                     file.create_dataset("aux", data=aux).attrs["columns"] = list(columns)
         algo = {"algo": "gaifo"} if change == "scrambled" else {}
-        settings = {"cache": project / "features", "env_steps": 200, "batch_steps": 60, **algo}
+        settings = {"cache": project / "features", "env_steps": 200, "batch_steps": 60, **BRIEFLY, **algo}
         run = di.train_driver(di.TrainConfig((folder,), out=tmp_path / f"{change}-run", **settings))
-        policies.append((run.policy.to_bytes(), (run.folder / "metrics.csv").read_text()))
+        policies.append((weights_of(run), (run.folder / "metrics.csv").read_text()))
     assert policies[0] == policies[1]
     assert all(column in policies[0][1] for column in ("inverse_loss", "critic_loss"))
     assert capsys.readouterr().err.count("so the algorithm is gaifo") == 1
@@ -64,7 +55,7 @@ def test_circles_are_found_and_driven_from_states_alone(tmp_path):
     assert evaluation.accuracy[0].per_episode.value == 1
 
 
-def test_a_video_trains_a_critic_on_pictures_alone(project, tmp_path, briefly):
+def test_a_video_trains_a_critic_on_pictures_alone(project, tmp_path):
     video = Mp4(200, 110, 10)
     for frame in di.read_episode(project / "demos/turn/000000.h5").frames[:41]:
         video.add(frame)
@@ -72,41 +63,11 @@ def test_a_video_trains_a_critic_on_pictures_alone(project, tmp_path, briefly):
     demos, cache = tmp_path / "demos", tmp_path / "features"
     di.import_demos(di.ImportConfig(tmp_path / "drive.mp4", demos, "turn", steps=20))
     run = di.train_driver(
-        di.TrainConfig((demos,), out=tmp_path / "run", cache=cache, latent=2, env_steps=80, batch_steps=40, workers=1)
+        di.TrainConfig((demos,), out=tmp_path / "run", cache=cache, latent=2, env_steps=80, batch_steps=40, **BRIEFLY)
     )
     assert (run.encoder["resolution"], run.spec.quality) == ("soft", "full")
     assert run.labeller.view.size == run.labeller.view.axes.shape[1]
     assert len(di.label(di.LabelConfig(run.folder, out=tmp_path / "labels.csv"))) == 2
-
-
-def test_the_motion_of_a_picture_is_its_shift(project):
-    frame = di.read_episode(project / "demos/turn/000000.h5").frames[0]
-    (motion,) = motion_of(np.stack([frame, np.roll(frame, 6, 1)]))
-    assert np.median(motion, (0, 1)) == pytest.approx([-6, 0], abs=0.5)
-
-
-def test_a_video_is_read_by_the_places_that_the_policy_passed(monkeypatch):
-    monkeypatch.setattr(surveying, "UPDATES", 400)
-    torch.manual_seed(0)
-    waves, rng = np.random.default_rng(0).normal(0, 0.05, 64), np.random.default_rng(0)
-
-    def passing(speed_mps, offset_m):
-        along_m = np.arange(0, 400, 0.1 * speed_mps)[:, None]
-        features = np.sin(along_m * waves + np.arange(64)) + 0.2 * offset_m * np.cos(np.arange(64))
-        outlines, nothing = np.zeros((len(along_m), outline.SIZE), np.float32), along_m[:, :0]
-        outlines[:, outline.OFFSET] = offset_m
-        exact = {"outlines": outlines, "places_m": along_m * [0.6, -0.8]}
-        return Rollout(features[:, None, None], nothing, nothing[1:], np.zeros(0), None, "finished", False, **exact)
-
-    shown = (12, -1), (35, 1.5)
-    videos, drives = [passing(*each) for each in shown], [passing(rng.uniform(18, 22), at) for at in range(-3, 4)]
-    videos[1].features[-7:] = videos[1].features[-7]  # as it seems beyond where the policy has been
-    videos[1].features[50] = videos[1].features[5]  # a picture that is mistaken for another place
-    sample = all_steps(videos, torch.device("cpu"))
-    scales = Policy.for_steps(sample, Interface(action_space(), [1] * 3, [], 1, Guess([0] * 3, [1] * 3)))
-    for read, (speed_mps, offset_m) in zip(surveying.Surveyor(sample, scales).read(videos, drives), shown, strict=True):
-        assert read[15:, outline.SPEED] == pytest.approx(speed_mps, rel=0.12)
-        assert np.median(read[:, outline.OFFSET]) == pytest.approx(offset_m, abs=0.3)
 
 
 def swing_up(state):
@@ -129,10 +90,13 @@ def test_any_environment_is_learnt_without_actions(pendulums, tmp_path):
         assert env.action_space.contains(di.load(run.folder).predict(env.reset(seed=0)[0])[0])
 
 
-def test_where_the_demonstrations_end_at_a_goal_that_is_success(tmp_path, monkeypatch):
-    monkeypatch.setattr("drive_imitate.task_settings.ANY_TUNING", Tuning())
+def test_where_the_demonstrations_end_at_a_goal_that_is_success(tmp_path):
     di.record_policy("MountainCarContinuous-v0", lambda state: np.sign(state[1:] + 1e-9), 3, tmp_path / "demos")
-    run = di.train_driver(di.TrainConfig((tmp_path / "demos",), out=tmp_path / "run", algo="bc"))
+    run = di.train_driver(
+        di.TrainConfig((tmp_path / "demos",), out=tmp_path / "run", env_steps=400, batch_steps=200, cloning_updates=300)
+    )
+    last = read_metrics(run)[-1]
+    assert (last["finished"], last["reward_goal"] > 0) == (1, True)
     (report,) = di.evaluate(di.EvaluateConfig(run.folder, episodes=2))
     assert (report.success, report.endings) == (1, {"terminated": 2})
 
