@@ -118,6 +118,7 @@ RECIPES = [
         critic_learning_rate=lambda run: 2 * run.learning_rate,
         posterior_learning_rate=lambda run: 2 * run.learning_rate,
     ),
+    when(learn_on="state", algo=lambda algo: algo != "gail").use(critic="lsgan"),
     when(warm_start=False).use(cloning_weight=0.0),
     when(stages=lambda stages: not {"bco", "video-bco"} & set(stages)).use(bco_share=0.0),
     # Learning on the policy's own observation.
@@ -144,7 +145,6 @@ RECIPES = [
     ),
     when(preset="paper", critic="wgan", mode="turn").use(reward_alive=1.2, critic_weight=0.2),
     # Learning laps on the car's state.
-    when(learn_on="state", algo=lambda algo: algo != "gail").use(critic="lsgan"),
     when(learn_on="state").use(
         env_steps=360_000, batch_steps=4800, optimiser="ppo", discount=0.97, gae_lambda=0.9, exploration=(0.1, 0.35),
         anneal=True, averaged_share=0.25, waiting_batches=3, replay_batches=4, even_codes=True,

@@ -43,8 +43,9 @@ def conform(config: Any) -> None:
 def conformed(name: str, kind: Any, value: Any) -> Any:
     from pydantic import ValidationError  # here, since --help need not wait for it
 
+    is_tuple = get_origin(get_args(kind)[0] if get_origin(kind) is Annotated else kind) is tuple
+    is_lone = is_tuple and (isinstance(value, str) or not isinstance(value, Iterable))
     try:
-        is_lone = get_origin(kind) is tuple and (isinstance(value, str) or not isinstance(value, Iterable))
         return _adapter(kind).validate_python([value] if is_lone else value)
     except ValidationError as error:
         causes = " or ".join(
