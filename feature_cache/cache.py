@@ -1,7 +1,8 @@
 """Features on disk, found by what they were made from, so a stale entry cannot be served.
 
 features/RECIPE/FRAMES_SHA256.npy holds an episode's features. features/frames/FILE_SHA256 holds the hash of the
-frames in the episode file with that hash, which spares a cached episode from being decompressed.
+frames in the episode file with that hash, which spares a cached episode from being decompressed. Both end in a
+checksum, and are made again if it does not match.
 """
 
 import hashlib
@@ -16,9 +17,9 @@ import numpy as np
 
 from feature_cache.config import EncoderConfig
 from feature_cache.recipe import Recipe, make_recipe
+from recorder.checksums import read_cached, write_cached
 from recorder.console import with_progress
 from recorder.episode_file import naming, read_bytes, read_episode
-from recorder.files import write_whole
 from recorder.folder import task_of
 from recorder.workers import default_workers
 from torcs_sim.errors import DriveError
@@ -32,7 +33,14 @@ class Entry(NamedTuple):
     computed: bool  # just now, as against found
 
     def load(self) -> np.ndarray:
-        return np.load(self.path, allow_pickle=False)
+        if (features := _read(self.path)) is None:
+            raise DriveError(f"{self.path} was damaged or removed just now: run this again, which computes it anew")
+        return features
+
+
+def _read(path: Path) -> np.ndarray | None:
+    content = read_cached(path, bytes.fromhex(path.stem))
+    return np.load(io.BytesIO(content), allow_pickle=False) if content else None
 
 
 def resolution_for(config: EncoderConfig, example: Path) -> str:
@@ -66,22 +74,19 @@ class FeatureCache:
     def _entry(self, episode: Path) -> Entry:
         content = read_bytes(episode)  # once, so that the hash and the frames are of the same file
         frames_hash = self._frame_hashes / hashlib.sha256(content).hexdigest()
-        if frames_hash.is_file() and (entry := self._find(frames_hash.read_bytes().hex())):
+        if (digest := read_cached(frames_hash)) and (entry := self._find(digest.hex())):
             return entry
         frames = read_episode(episode, ("frames",), content).frames
         if frames is None:
             raise DriveError(f"{episode} has no frames, so it has no features: train on it with --observe sensors")
         digest = hashlib.sha256(frames.data).digest()
         entry = self._find(digest.hex()) or self._compute(digest.hex(), frames)
-        write_whole(frames_hash, digest)
+        write_cached(frames_hash, digest)
         return entry
 
     def _find(self, frames_sha256: str) -> Entry | None:
-        path = self.folder / f"{frames_sha256}.npy"
-        try:
-            return Entry(path, np.load(path, mmap_mode="r", allow_pickle=False).shape, computed=False)
-        except OSError, ValueError, EOFError:  # absent, or cut short by something other than us
-            return None
+        features = _read(path := self.folder / f"{frames_sha256}.npy")
+        return None if features is None else Entry(path, features.shape, computed=False)
 
     def _compute(self, frames_sha256: str, frames: np.ndarray) -> Entry:
         with self._loading_encoder:  # it may export the model, which a fully cached run never needs
@@ -90,5 +95,5 @@ class FeatureCache:
             encode = load_encoder(self.recipe)
         features, content = np.stack([encode(frame) for frame in frames]), io.BytesIO()
         np.save(content, features)
-        write_whole(path := self.folder / f"{frames_sha256}.npy", content.getvalue())
+        write_cached(path := self.folder / f"{frames_sha256}.npy", content.getvalue(), bytes.fromhex(frames_sha256))
         return Entry(path, features.shape, computed=True)

@@ -15,7 +15,7 @@ class MachineConfig:
     """Where the work runs. On a CPU, the number of workers changes no result."""
 
     device: Literal["auto", "cpu", "cuda"] = "auto"
-    """Where the networks run. auto takes CUDA if there is one."""
+    """Where the networks run. auto takes a GPU if torch can run it."""
     workers: int | None = None
     """Episodes to work on at once; one for each core if not given."""
     weights: Path | None = None

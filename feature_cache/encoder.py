@@ -2,7 +2,6 @@
 
 import contextlib
 import functools
-import hashlib
 import os
 from collections.abc import Callable
 from pathlib import Path
@@ -12,7 +11,7 @@ import onnxruntime
 
 from feature_cache.recipe import Recipe
 from feature_cache.views import resize
-from recorder.files import write_whole
+from recorder.checksums import read_cached, write_cached
 
 Encoder = Callable[[np.ndarray], np.ndarray]  # an RGB frame to float16 (rows, columns, channels); thread-safe
 
@@ -41,19 +40,13 @@ def load_encoder(recipe: Recipe) -> Encoder:
 
 
 def _exported(recipe: Recipe) -> bytes:
-    """Exporting takes seconds, so each model is kept in the user's cache, after a line with its SHA-256."""
+    """Exporting takes seconds, so each model is kept in the user's cache."""
     path = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "drive-imitate", "encoders", recipe.key)
-    with contextlib.suppress(OSError):
-        checksum, _, model = path.read_bytes().partition(b"\n")
-        if checksum == _checksum(model):
-            return model
+    if model := read_cached(path):
+        return model
     from feature_cache.export import export_onnx  # which imports torch
 
     model = export_onnx(recipe)
     with contextlib.suppress(OSError):  # a cache that cannot be written only costs the next command those seconds
-        write_whole(path, _checksum(model) + b"\n" + model)
+        write_cached(path, model)
     return model
-
-
-def _checksum(model: bytes) -> bytes:
-    return hashlib.sha256(model).hexdigest().encode()

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from feature_cache.config import MachineConfig
+from feature_cache.devices import choose_device
 from torcs_sim.errors import DriveError, require_known
 
 
@@ -88,19 +89,6 @@ def make_recipe(backbone: str, resolution: str, machine: MachineConfig) -> Recip
         calibration_sha256=_sha256(CALIBRATION) if precision == "int8" else None,
         weights=weights,
     )
-
-
-def choose_device(wanted: str) -> str:
-    require_known("device", wanted, ("auto", "cpu", "cuda"))
-    # Importing torch takes seconds, so ask it only where Linux or WSL shows a GPU.
-    if wanted != "cpu" and any(Path(node).exists() for node in ("/dev/nvidiactl", "/dev/dxg")):
-        import torch
-
-        if torch.cuda.is_available():
-            return "cuda"
-    if wanted == "cuda":
-        raise DriveError("torch finds no CUDA device: use --device cpu, or install NVIDIA's driver and a CUDA torch")
-    return "cpu"
 
 
 def cached_weights(repository: str) -> Path | None:

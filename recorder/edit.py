@@ -1,13 +1,14 @@
 """drive-imitate edit. No file is changed or deleted: new ones are added, and old ones move to discarded/."""
 
 import json
+import shlex
 from dataclasses import replace
 from pathlib import Path
 
 from recorder.config import EditConfig
 from recorder.console import count, say
 from recorder.episode import TABLES, Episode
-from recorder.episode_file import fingerprint, naming, read_bytes, read_episode
+from recorder.episode_file import checked_copy, naming, read_episode, stored_fingerprint
 from recorder.folder import DemoFolder, Offer, common_task, episodes_in, find_episodes, newest_folder, task_of
 from torcs_sim.errors import DriveError
 
@@ -29,11 +30,11 @@ def edit(config: EditConfig) -> list[Path]:
     for path in dropping:
         say(f"Moved {path.name} to {folder.discard(path).parent}")
     if config.merge:
-        offers = (Offer(fingerprint(read_episode(path)), read_bytes(path)) for path in merging)
+        offers = (Offer(stored_fingerprint(path), checked_copy(path)) for path in merging)
         copied, passed_over = folder.add_new(offers)
         say(f"Copied {count(len(copied), 'episode')} in, and passed over {passed_over} that it has or has discarded")
     say(f"{folder.path} now holds {count(len(held := episodes_in(folder.path)), 'episode')}")
-    say(f"Next: drive-imitate inspect {folder.path}")
+    say(f"Next: drive-imitate inspect {shlex.quote(str(folder.path))}")
     return held
 
 
@@ -62,6 +63,7 @@ def _trim(path: Path, start_s: float | None, end_s: float | None) -> Episode:
         setup=json.dumps({**setup, "first_step": setup.get("first_step", 0) + first}),
         frames=None if episode.frames is None else episode.frames[seen],
         corrected=None if episode.corrected is None else episode.corrected[done],
+        rewards=None if episode.rewards is None else episode.rewards[done],
         telemetry={name: values[seen] for name, values in episode.telemetry.items()},
         **{
             name: replace(table, values=table.values[done if name == "actions" else seen])

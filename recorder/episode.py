@@ -45,6 +45,7 @@ class Episode:
     corrected: np.ndarray | None = None
     telemetry: Mapping[str, np.ndarray] = field(default_factory=dict)
     angles_deg: Sequence[float] = ANGLES_DEG  # of the sensors' range finders
+    rewards: np.ndarray | None = None  # of other environments; ours follow from the telemetry
 
     def __post_init__(self) -> None:
         if self.frames is not None and (self.frames.shape[1:] != ROAD_CAMERA.shape or self.frames.dtype != np.uint8):
@@ -55,6 +56,11 @@ class Episode:
     @property
     def steps(self) -> int:
         return max(self._lengths(), default=0)
+
+    @property
+    def is_policy_alone(self) -> bool:
+        """A policy drove it, and nobody took the wheel. It must have been read with `corrected`."""
+        return self.driver == "policy" and (self.corrected is None or not self.corrected.any())
 
     def select(self, name: str, columns: Iterable[str]) -> np.ndarray:
         """The named columns of one of the tables, in the order asked for."""
@@ -69,7 +75,7 @@ class Episode:
     def _lengths(self) -> set[int]:
         seen = [self.frames, *self.telemetry.values()]
         seen += [table.values for table in (self.aux, self.sensors, self.state) if table]
-        done = [self.actions.values if self.actions else None, self.corrected]
+        done = [self.actions.values if self.actions else None, self.corrected, self.rewards]
         return {len(rows) - 1 for rows in seen if rows is not None} | {len(rows) for rows in done if rows is not None}
 
 

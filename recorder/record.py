@@ -1,6 +1,7 @@
 """record-demos."""
 
 import secrets
+import shlex
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
@@ -79,7 +80,7 @@ def record_demos(config: RecordConfig) -> list[Path]:
     summary = f" ({', '.join(f'{number} {kind}' for kind, number in sorted(kinds.items()))})" if added else ""
     say(f"Wrote {count(len(paths), 'episode')}{summary}; {folder.path} now holds {len(episodes_in(folder.path))}")
     command = "train-driver --latent 3" if mode == "circles" else "extract-features"
-    say(f"Next: {command}{f' {config.out}' if config.out else ''}")
+    say(f"Next: {command}{f' {shlex.quote(str(config.out))}' if config.out else ''}")
     return paths
 
 
@@ -98,7 +99,8 @@ def record_policy(
         folder.prepare(TaskKind(env_id, round(game.layout.dt_s, 6), None, None, simulator=any_env.SIMULATOR))
         for _ in with_progress(range(episodes), "Recording", episodes):
             start, _ = episode_seeds(Purpose.RECORDING, seed, 0, folder.next_number())
-            episode = drive(game, act, start).to_episode(env_id, "scripted")
+            driven = drive(game, act, start)
+            episode = replace(driven.to_episode(env_id, "scripted"), rewards=np.array(driven.rewards))
             paths.append(folder.add(episode if actions else replace(episode, actions=None)))
     return paths
 

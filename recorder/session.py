@@ -31,7 +31,7 @@ class Session:
     ) -> None:
         self._env, self._cockpit, self._folder, self._mode, self._episodes = env, cockpit, folder, mode, episodes
         self.kept: list[Path] = []
-        self._styles = {path: read_episode(path, parts=()).style for path in episodes_in(folder.path)}
+        self._styles = Counter(read_episode(path, parts=()).style for path in episodes_in(folder.path))
         self._practising = False
         self._command: str | None = None  # what ended the last episode, if a key did
         self._note: str | None = None  # what became of it; None before the first
@@ -88,10 +88,10 @@ class Session:
         if self._command == Command.CONFIRM and not self._practising:
             episode = driven.to_episode(self._mode, "human")
             self.kept.append(path := save_with_patience(self._cockpit, self._folder, episode))
-            self._styles[path] = episode.style
+            self._styles[episode.style] += 1
             self._note = f"Kept {path.name}{f' ({episode.style})' if episode.style else ''}"
         elif self._command == Command.UNDO and self.kept:
-            del self._styles[path := self.kept.pop()]
+            self._styles[read_episode(path := self.kept.pop(), parts=()).style] -= 1
             self._note = f"Moved {path.name} to {self._folder.discard(path).parent}"
         elif self._command == Command.UNDO:
             self._note = "Nothing from this session is left to undo"
@@ -102,10 +102,10 @@ class Session:
 
     def _show_status(self, elapsed_steps: int) -> None:
         self._elapsed_steps = elapsed_steps
-        counts, steps, dt_s = Counter(self._styles.values()), self._env.steps, self._env.layout.dt_s
-        styles = [f"{counts[style]} {style}" for style in self._env.styles]
+        steps, dt_s = self._env.steps, self._env.layout.dt_s
+        styles = [f"{self._styles[style]} {style}" for style in self._env.styles]
         self._cockpit.hud.status = [
             "Practice: nothing is saved" if self._practising else f"Episode {len(self.kept) + 1} of {self._episodes}",
             f"{elapsed_steps * dt_s:.0f} s" if steps == MAX_STEPS else f"{(steps - elapsed_steps) * dt_s:.0f} s left",
-            f"{len(self._styles)} in the folder{': ' if styles else ''}{', '.join(styles)}",
+            f"{self._styles.total()} in the folder{': ' if styles else ''}{', '.join(styles)}",
         ]

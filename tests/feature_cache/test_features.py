@@ -14,10 +14,13 @@ from safetensors.torch import load_file, save_file
 
 from drive_imitate import ExtractConfig, extract_features, read_episode
 from feature_cache.batching import BatchingEncoder
+from feature_cache.cache import FeatureCache
 from feature_cache.config import MachineConfig
 from feature_cache.encoder import load_encoder
 from feature_cache.recipe import make_recipe
+from recorder.checksums import SEAL_BYTES, read_cached
 from recorder.folder import DemoFolder, episodes_in
+from tests.damage import with_a_bit_flipped
 from tests.support import environment, noise_episode, refusal
 from torcs_sim.errors import DriveError
 
@@ -105,12 +108,25 @@ def test_nothing_stale_is_served(extract, tmp_path):
     assert replace(recipe(), runtime="a later one").key != recipe().key
 
 
-def test_a_damaged_entry_is_computed_again(extract):
-    (entry,) = extract()
-    whole = entry.path.read_bytes()
-    entry.path.write_bytes(whole[:500])
-    assert extract()[0].computed
-    assert entry.path.read_bytes() == whole
+@pytest.mark.parametrize("kind", ["*/*.npy", "frames/*"])
+def test_a_flipped_bit_in_the_cache_is_mended(tmp_path, kind):
+    paths, cache = [DemoFolder(tmp_path).add(noise_episode(1))], FeatureCache(recipe(), tmp_path / "features", 1)
+    clean = next(cache.entries(paths)).load()
+    (path,) = (tmp_path / "features").glob(kind)
+    whole = path.read_bytes()
+    for damaged in (*with_a_bit_flipped(whole), whole[:20], whole[:-SEAL_BYTES], b""):
+        path.write_bytes(damaged)
+        assert np.array_equal(next(cache.entries(paths)).load(), clean)
+        assert path.read_bytes() == whole
+
+
+def test_an_entry_that_changes_after_it_was_found_is_named(extract, tmp_path):
+    DemoFolder(tmp_path / "demos").add(noise_episode(seed=1))
+    first, second = extract()
+    assert np.array_equal(np.load(first.path), first.load())
+    first.path.write_bytes(second.path.read_bytes())
+    with pytest.raises(DriveError, match=f"{first.path.name} was damaged"):
+        first.load()
 
 
 def test_a_cached_run_needs_no_torch_and_usage_reports_are_off(extract, tmp_path):
@@ -143,6 +159,9 @@ def test_a_damaged_or_unwritable_model_cache_changes_nothing(tmp_path, monkeypat
     model = load(recipe()).model
     (kept,) = tmp_path.glob("drive-imitate/encoders/*")
     whole = kept.read_bytes()
+    for damaged in with_a_bit_flipped(whole):
+        kept.write_bytes(damaged)
+        assert read_cached(kept) is None
     kept.write_bytes(whole[:9000] + b"damage" + whole[9006:])
     assert (load(recipe()).model, kept.read_bytes()) == (model, whole)
     monkeypatch.setenv("XDG_CACHE_HOME", str(kept))

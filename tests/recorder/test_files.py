@@ -1,5 +1,6 @@
 import hashlib
 import json
+import os
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import asdict, replace
 from multiprocessing import get_context
@@ -115,6 +116,15 @@ def test_numbers_are_never_used_twice(stored):
     (folder.path / "._000000.h5").write_bytes(b"macOS")
     assert [path.name for path in find_episodes([folder.path.parent, stored])] == ["000000.h5", "000002.h5"]
     assert len(find_episodes([folder.path])) == 2
+
+
+def test_adding_lists_the_folder_only_after_someone_else_has_changed_it(stored, monkeypatch):
+    listed, listdir = [], os.listdir
+    monkeypatch.setattr(os, "listdir", lambda folder: listed.append(folder) or listdir(folder))
+    assert [DemoFolder(stored.parent).add_file(b"").stem for _ in range(2)] == ["000001", "000002"]
+    assert not listed
+    stored.with_name("000041.h5").touch()
+    assert DemoFolder(stored.parent).add_file(b"").stem == "000042"
 
 
 def test_two_writers_lose_nothing(tmp_path):
