@@ -101,7 +101,7 @@ class ImportConfig:
     out: Path | None = None
     """The folder to add to; demos/ and the source's name if not given."""
     mode: Literal["turn", "pass", "lap"] | None = None
-    """The task that they show; lap if not given, or turn for demo.npz."""
+    """The task that they show; lap if not given. For demo.npz, pass if its episodes have 100 frames, or else turn."""
     track: str | None = None
     """The TORCS track to drive them on. Data from TORCS gets the mode's own."""
     car: str | None = None
@@ -116,13 +116,15 @@ class ImportConfig:
     """Seconds between a log's rows, if its own times are missing or wrong."""
     steps: int | None = None
     """Steps in each episode that a long log is cut into; if not given, the mode's own number, but an SCR log's
-    laps stay whole. For demo.npz, how many frames each of its episodes has; 100 if not given."""
+    laps stay whole. For demo.npz, how many frames each of its episodes has, if its past actions do not show it."""
     crop: Annotated[tuple[int, ...], arg(metavar="LEFT TOP WIDTH HEIGHT")] = ()
-    """The part of a video that shows the road view, in pixels."""
+    """The part of a video that shows the road view, in pixels as a player shows them."""
     time: UseAppendAction[tuple[str, ...]] = ()
     """A stretch of a video to take, such as 90-130 or 1:30-2:10. Repeat it; the whole video if not given."""
     workers: int | None = None
     """Episodes to convert at once; one for each core if not given."""
+    forward: Literal["positive", "negative"] | None = None
+    """The sign of a DonkeyCar's throttle when it drives forward; the one that most of its records have if not given."""
 
     def __post_init__(self) -> None:
         require_choices(self)

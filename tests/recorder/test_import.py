@@ -245,7 +245,7 @@ def test_a_tub_loses_only_its_deleted_and_damaged_records(tmp_path, capsys):
     save(tub / "catalog_0.catalog", "".join(json.dumps(each) + "\n" for each in records)[:-30])
     lists = {"paths": ["catalog_0.catalog"], "current_index": 130, "max_len": 1000, "deleted_indexes": [*range(41, 60)]}
     save(tub / "manifest.json", "\n".join(map(json.dumps, [["cam/image_array"], ["image_array"], {}, {}, lists])))
-    first, second = imported(tub.parent)
+    first, second = imported(tub.parent, forward="positive")
     assert (first.steps, second.steps, first.actions.values[0].tolist()) == (20, 29, [-0.25, 0, 0.5])
     assert first.frames[0, 30, 20, 2] > 240 < first.frames[0, 40, 20, 0]  # the horizon, with the top cut off
     said = capsys.readouterr().err
