@@ -3,6 +3,7 @@
 import json
 import statistics
 from collections.abc import Mapping
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
@@ -30,7 +31,7 @@ def describe_env(episodes: Mapping[Path, Episode], whole: Episode) -> tuple[spac
     seen, done = _widest_spaces(whole)
     task = common_task(episodes, "export")
     try:
-        with _make_env(task, episodes, whole) as env:
+        with closing(_make_env(task, episodes, whole)) as env:
             if _sizes(env.observation_space) != _sizes(seen) or _sizes(env.action_space) != _sizes(done):
                 raise DriveError("the episodes do not hold just what their environment shows and takes")
             return env.observation_space, env.action_space, env.spec

@@ -32,7 +32,7 @@ def overlaps(paths: Sequence[Path], others: Sequence[Path]) -> dict[Path, Overla
             sizes[other, part] = len(moments)
             for moment in moments:
                 owners[moment].append((other, part))
-    starts, found = _seeded_starts({other: episodes[other] for other in others}), {}
+    starts, found = _seeded_starts({other: episodes[other] for other in others}), dict[Path, Overlap]()
     for path in paths:
         for _, moments in _moments(path, episodes[path], by_frames):
             shared = Counter(owner for moment in moments for owner in owners.get(moment, ()))

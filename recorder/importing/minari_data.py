@@ -88,7 +88,7 @@ def _of_any_env(spec: dict[str, Any], notes: Notes) -> dict[str, Any]:
 
 
 def _of_torcs(path: Path, made_with: dict[str, Any], config: ImportConfig, notes: Notes) -> dict[str, Any]:
-    known = {name: made_with.get(name) for name in PLACE}
+    known: dict[str, Any] = {name: made_with.get(name) for name in PLACE}
     if isinstance(tracks := known["track"], list):
         if len(tracks) > 1:
             raise DriveError(f"{path} was driven on {', '.join(tracks)}: name the one to drive on with --track")
