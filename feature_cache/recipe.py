@@ -73,6 +73,8 @@ def make_recipe(backbone: str, resolution: str, machine: MachineConfig) -> Recip
         weights, weights_sha256, layers = None, chosen.weights_sha256, f"graph {chosen.graph_sha256}"
     elif (weights := machine.weights or _download(chosen.hub_repository)).is_file():
         weights_sha256, layers = _sha256(weights), f"{chosen.stages} stages"
+        if not machine.weights:
+            _require_as_downloaded(weights, weights_sha256)
     else:
         raise DriveError(f"there is no weights file {weights}: correct --weights, or leave it out to download them")
     return Recipe(
@@ -112,6 +114,12 @@ def _download(repository: str) -> Path:
             f"the weights of {repository} could not be downloaded from huggingface.co ({type(error).__name__}): "
             "check the connection, or fetch its model.safetensors and pass --weights FILE"
         ) from None
+
+
+def _require_as_downloaded(weights: Path, sha256: str) -> None:
+    """The hub's cache links to each large file under the SHA-256 that it should have."""
+    if weights.is_symlink() and len(stated := weights.readlink().name) == len(sha256) and stated != sha256:
+        raise DriveError(f"{weights.resolve()} is damaged: remove it, and it will be downloaded again")
 
 
 def _cpu_flags() -> set[str]:

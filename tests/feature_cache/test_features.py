@@ -110,7 +110,8 @@ def test_nothing_stale_is_served(extract, tmp_path):
 
 @pytest.mark.parametrize("kind", ["*/*.npy", "frames/*"])
 def test_a_flipped_bit_in_the_cache_is_mended(tmp_path, kind):
-    paths, cache = [DemoFolder(tmp_path).add(noise_episode(1))], FeatureCache(recipe(), tmp_path / "features", 1)
+    paths = [DemoFolder(tmp_path).add(noise_episode(1))]
+    cache = FeatureCache(recipe(precision="int8"), tmp_path / "features", 1)
     clean = next(cache.entries(paths)).load()
     (path,) = (tmp_path / "features").glob(kind)
     whole = path.read_bytes()
@@ -166,6 +167,18 @@ def test_a_damaged_or_unwritable_model_cache_changes_nothing(tmp_path, monkeypat
     assert (load(recipe()).model, kept.read_bytes()) == (model, whole)
     monkeypatch.setenv("XDG_CACHE_HOME", str(kept))
     assert load(recipe()).model == model
+
+
+def test_downloaded_weights_are_checked(tmp_path, monkeypatch):
+    whole = np.random.default_rng(0).bytes(1000)
+    (link := tmp_path / "model.safetensors").symlink_to(blob := tmp_path / hashlib.sha256(whole).hexdigest())
+    monkeypatch.setattr("feature_cache.recipe.cached_weights", lambda _: link)
+    blob.write_bytes(whole)
+    assert recipe().weights_sha256 == blob.name
+    for damaged in with_a_bit_flipped(whole):
+        blob.write_bytes(damaged)
+        with pytest.raises(DriveError, match=f"{blob} is damaged"):
+            recipe()
 
 
 def test_the_wrong_weights_are_refused(extract, tmp_path):
