@@ -100,7 +100,7 @@ def _to_log(
                 path, [line] if text.strip() else [], "the record is cut off, or lacks its image or controls"
             )
             continue
-        if row[0] in deleted or record.get("user/mode") not in ("user", None):
+        if row[0] in deleted or str(record.get("user/mode") or "user").strip().lower() != "user":
             unwanted["deleted in the tub" if row[0] in deleted else "driven by a pilot"].append(line)
         else:
             named.append((line, image))
