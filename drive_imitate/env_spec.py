@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import json
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -48,6 +49,7 @@ class EnvSpec:
     start: str = "rolling"  # or grid
     own_actions: tuple[str, ...] = ()  # the columns of a Gymnasium environment's
     ends_at_goal: bool = False  # in such an environment, whether terminating is the aim
+    arguments: str = "{}"  # and for making it, as JSON
 
     def __str__(self) -> str:
         more = f", and on {', '.join(self.more_tracks)}" if self.more_tracks else ""
@@ -141,7 +143,7 @@ class EnvSpec:
         return list(map(_shape_of, self.tracks))
 
     def _make_any_env(self) -> any_env.AnyEnv:
-        env = any_env.AnyEnv(self.mode, self.steps, self.ends_at_goal)
+        env = any_env.AnyEnv(self.mode, self.steps, self.ends_at_goal, json.loads(self.arguments))
         for table, ours in ("state", self.columns), ("actions", self.own_actions):
             if ours and len(ours) != len(theirs := env.layout.units[table]):
                 raise DriveError(

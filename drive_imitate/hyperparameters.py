@@ -165,6 +165,7 @@ class Laps:
     most_traffic: int = setting("Other cars in the teacher's episodes, which meet few.", "cars", (0, 20))
     switching_share: float = setting("Training episodes that switch their code.", "share", SHARE)
     switches: tuple[int, int] = setting("How often they do, at least and at most.", "times", (1, 100))
+    switched_weight: float = setting("The steps after a switch that the critic learns from.", "share", SHARE)
     grid_share: float = setting("Episodes that begin on the grid, not at a demonstrated state.", "share", (0, 0.5))
     rolling_share: float = setting("Episodes that begin anywhere.", "share", (0, 0.5))
     retry_share: float = setting("Demonstrated starts that lie just before a recent failure.", "share", SHARE)

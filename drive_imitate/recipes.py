@@ -84,7 +84,7 @@ DEFAULTS: dict[str, Any] = dict(  # noqa: C408
     reward_speed=1.0, reward_alive=0.5, reward_collision=10.0, reward_off_road=10.0, near_miss_share=0.2,
     reward_goal=3.0, rewards=(),
     teacher_widths=(128, 128), place_wave_m=60.0, episode_steps=150, most_traffic=3, switching_share=0.5,
-    switches=(2, 4), grid_share=0.06, rolling_share=0.04, retry_share=0.25, start_scatter_m=0.5,
+    switches=(2, 4), switched_weight=0.1, grid_share=0.06, rolling_share=0.04, retry_share=0.25, start_scatter_m=0.5,
     start_speed_scatter=0.03, validation_noise=0.3,
     distil_steps=45_000, distil_rounds=10, distil_batch=256, distil_passes=16.0, distil_learning_rate=2e-3,
     student_noise=0.5, speed_scatter=0.0,

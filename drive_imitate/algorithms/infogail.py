@@ -75,7 +75,7 @@ class InfoGail:
         """`left` is the share of the run that is still to come. Return what it drove, and what is worth recording."""
         rollouts = self._problem.explore(self._policy, steps, iteration)
         pairs = join([self._problem.pairs(each) for each in rollouts])
-        driven = self._add_to_replay_buffer(pairs)
+        driven = self._add_to_replay_buffer(rollouts, pairs)
 
         critic_loss = self._critic.update(self._sample_demonstrated, driven)
         posterior_loss = self._update_posterior(driven)
@@ -99,9 +99,11 @@ class InfoGail:
         self._replay.extend(Pairs(*(column.to(self._device) for column in pairs)) for pairs in state["replay"])
         self._iterations = state["iterations"]
 
-    def _add_to_replay_buffer(self, pairs: Pairs) -> Source:
+    def _add_to_replay_buffer(self, rollouts: Sequence[Rollout], pairs: Pairs) -> Source:
         """Only the critic and the posterior learn from it, since the policy would need importance weights."""
-        self._replay.append(pairs)
+        weights = torch.cat([torch.full((len(each),), each.weight) for each in rollouts])
+        rows = weights.bernoulli().bool() if weights.min() < 1 else slice(None)
+        self._replay.append(Pairs(*(column[rows] for column in pairs)))
         return self._source(join(self._replay))
 
     @torch.no_grad()

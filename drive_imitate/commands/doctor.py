@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from drive_imitate.config import DoctorConfig
+from feature_cache.devices import find_cuda
 from feature_cache.recipe import BACKBONES, cached_weights
 from torcs_sim.env import TorcsEnv
 from torcs_sim.errors import DriveError
@@ -28,6 +29,7 @@ def doctor(config: DoctorConfig) -> list[Finding]:
         "TORCS": (_game, True),
         "EGL": (_pictures, True),
         "weights": (_weights, False),
+        "CUDA": (_cuda, False),
         "screen": (_screen, False),
         "gamepads": (_gamepads, False),
     }
@@ -69,6 +71,12 @@ def _weights() -> str:
             "ResNet-18's will come from huggingface.co at first use: stay online for that, or pass --weights"
         )
     return f"ResNet-18's are in {path}"
+
+
+def _cuda() -> str:
+    if not (cuda := find_cuda()).usable:
+        raise DriveError(f"{cuda.description}: the CPU will do")
+    return cuda.description
 
 
 def _screen() -> str:

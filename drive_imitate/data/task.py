@@ -1,5 +1,6 @@
 """Which task a set of demonstrations shows. The majority decides, so that no one episode can."""
 
+import json
 import statistics
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
@@ -10,7 +11,7 @@ from drive_imitate.env_spec import PLACE, VECTOR_COLUMNS, EnvSpec
 from recorder.console import count, say, say_of
 from recorder.episode import Episode
 from recorder.episode_file import naming
-from recorder.folder import common_task, task_of
+from recorder.folder import common_task, env_arguments, task_of
 from torcs_sim import any_env
 from torcs_sim.env import MAX_STEPS, PAST_ACTION_UNITS
 from torcs_sim.errors import DriveError
@@ -33,7 +34,7 @@ def has_aux(episode: Episode) -> bool:
 def without_strays(episodes: Episodes) -> Episodes:
     """Beside a demonstrator's driving, a policy's own would only teach it its faults."""
     common_task(episodes, "train on")
-    taught = {path: each for path, each in episodes.items() if not _is_policy_alone(each)} or episodes
+    taught = {path: each for path, each in episodes.items() if not each.is_policy_alone} or episodes
     if left_out := len(episodes) - len(taught):
         say(f"Leaving out {count(left_out, 'episode')} that a policy drove without correction")
     places = {path: (path.parent, task_of(each).track) for path, each in taught.items()}
@@ -67,6 +68,7 @@ def spec_of(episodes: Episodes, observe: str | None, env: str | None) -> EnvSpec
         steps=min(MAX_STEPS, GOAL_PATIENCE * spec.steps) if ends_at_goal else spec.steps,
         own_actions=tuple(first.actions.units) if first.actions else (),
         ends_at_goal=ends_at_goal,
+        arguments=json.dumps(env_arguments(first)),
     )
 
 
@@ -111,7 +113,3 @@ def observation(episodes: Episodes, wanted: str | None, env: str | None) -> str:
         if has_states
         else wanted or ("sensors" if has_sensors and not most_have(episodes, has_aux) else "camera")
     )
-
-
-def _is_policy_alone(episode: Episode) -> bool:
-    return episode.driver == "policy" and (episode.corrected is None or not episode.corrected.any())

@@ -51,6 +51,7 @@ class Rollout(Trajectory):
     surroundings: np.ndarray | None = None  # (T + 1, n) in laps; see torcs_sim.surroundings
     states: np.ndarray | None = None  # (T + 1, n) privileged, for a teacher
     places_m: np.ndarray | None = None  # (T + 1, 2) on the map
+    weight: float = 1.0  # the share of its steps that the critic learns from
 
     @property
     def has_failed(self) -> bool:

@@ -13,9 +13,10 @@ from drive_imitate.evaluation.intervals import Estimate, share_interval, step_sh
 from drive_imitate.evaluation.labelling import label_laps
 from drive_imitate.models.labeller import Labels
 from drive_imitate.runs.run import Run
-from recorder.console import count, say
+from recorder.console import say, say_of
 from recorder.episode_file import read_episode
 from recorder.folder import find_episodes
+from recorder.overlap import overlaps
 from torcs_sim.errors import DriveError
 
 POSTERIOR = "posterior"
@@ -33,9 +34,15 @@ class Accuracy:
 def measure_accuracy(run: Run, config: EvaluateConfig, required: bool) -> list[Accuracy]:
     """On episodes that the posterior never learnt from. The baselines learn from the run's other demonstrations."""
     named = [path.resolve() for path in find_episodes(config.test_demos)]
-    unseen = [path for path in named or run.sources.held_out if path not in run.sources.taught]
-    if len(unseen) < len(named):
-        say(f"Leaving out {count(len(named) - len(unseen), 'test episode')} that the posterior learnt from")
+    if named and len(run.sources.in_order()) < run.provenance["demonstrations"]["episodes"]:
+        raise DriveError(
+            f"the demonstrations of {run.folder} are not where they were, so copies of them cannot be told from "
+            "--test-demos: put them back beside the run"
+        )
+    seen = overlaps(named, run.sources.taught) if named else {}
+    for what in "driving", "start":
+        say_of([path for path in seen if seen[path].what == what], "Leaving out", f"with the {what} of one in training")
+    unseen = [path for path in named or run.sources.held_out if path not in seen]
     styles = _styles_of(unseen)
     if obstacle := _obstacle(run, styles):
         if required:

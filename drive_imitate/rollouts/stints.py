@@ -24,6 +24,7 @@ class Stint(Rollout):
     """The part of an episode that was driven under one code."""
 
     states: np.ndarray = field(kw_only=True)
+    follows_switch: bool = field(kw_only=True)
     lap_time_s: float | None = field(kw_only=True)
     telemetry: dict[str, np.ndarray] = field(kw_only=True)
 
@@ -71,6 +72,6 @@ class StintsJob(NamedTuple):
             part = replace(driven, infos=driven.infos[first : end + 1], terminated=driven.terminated and end == steps)
             done = actions[first:end], code, np.array(driven.rewards[first:end], np.float32)
             time_s = next(iter(part.infos[-1].get("lap_times_s", ())), None)
-            told: dict[str, Any] = {"states": rows, "lap_time_s": time_s, "telemetry": part.telemetry()}
+            told: dict[str, Any] = {"states": rows, "follows_switch": first > 0, "lap_time_s": time_s, "telemetry": part.telemetry()}
             stints.append(Stint(features, vectors, *done, part.outcome, part.terminated, bool(time_s), **told))
         return stints

@@ -78,7 +78,8 @@ class LapWorld(World):
             if stint.terminated or beyond_m.max() > Lap.verge_m / 2:
                 worst = stint.states[-1 if stint.terminated else beyond_m.argmax()]
                 self._failures = [*self._failures, (style_of(stint.code), worst.tolist())][-REMEMBERED_FAILURES:]
-        return stints
+        # After a switch the fastest code is always too slow, which the critic would have it make up for everywhere.
+        return [replace(each, weight=self._hyper.switched_weight) if each.follows_switch else each for each in stints]
 
     def drive(self, actor: Actor, steps: int, iteration: int, by_state: bool, length: int | None = None) -> list[Stint]:
         """Short episodes from demonstrated states, which make up `steps` if none fails."""

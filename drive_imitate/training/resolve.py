@@ -19,7 +19,8 @@ from drive_imitate.training.plan import Plan
 from drive_imitate.training.settings_file import read_settings
 from feature_cache.cache import resolution_for
 from feature_cache.config import EncoderConfig
-from feature_cache.recipe import choose_device, make_recipe
+from feature_cache.devices import choose_device
+from feature_cache.recipe import make_recipe
 from recorder.console import count, say
 from recorder.folder import find_episodes, newest_folder
 from torcs_sim.env import MAX_STEPS

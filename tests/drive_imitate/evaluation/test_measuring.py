@@ -1,3 +1,5 @@
+import shutil
+
 import numpy as np
 import pytest
 
@@ -18,7 +20,11 @@ def test_accuracy_is_of_unseen_episodes_and_the_baselines_stand_beside_it(learnt
 
     (own,) = evaluate(EvaluateConfig(learnt.folder, episodes=0, test_demos=(circles,))).accuracy
     assert own.episodes == len(learnt.sources.held_out) == 6
-    assert "Leaving out 24 test episodes" in capsys.readouterr().err
+    assert "Leaving out 24 episodes with the driving of one in training" in capsys.readouterr().err
+    record_demos(RecordConfig("circles", episodes=1, steps=9, seed=3, out=tmp_path / "same-seed"))
+    shutil.copy(learnt.sources.taught[5], tmp_path / "same-seed/copy.h5")
+    with pytest.raises(DriveError, match="has not learnt from"):
+        evaluate(EvaluateConfig(learnt.folder, episodes=0, test_demos=(tmp_path / "same-seed",)))
 
 
 def test_intervals_agree_with_worked_examples():
