@@ -66,6 +66,7 @@ class Drive:
             setup=self.infos[0]["setup"],
             frames=self.seen("frame"),
             corrected=corrected,
+            rewards=None if self.telemetry() else np.array(self.rewards, np.float32),
             telemetry=self.telemetry(),
             angles_deg=self.layout.angles_deg,
             **tables,

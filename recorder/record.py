@@ -100,7 +100,7 @@ def record_policy(
         for _ in with_progress(range(episodes), "Recording", episodes):
             start, _ = episode_seeds(Purpose.RECORDING, seed, 0, folder.next_number())
             driven = drive(game, act, start)
-            episode = replace(driven.to_episode(env_id, "scripted"), rewards=np.array(driven.rewards))
+            episode = driven.to_episode(env_id, "scripted")
             paths.append(folder.add(episode if actions else replace(episode, actions=None)))
     return paths
 

@@ -15,10 +15,10 @@ from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
-from drive_imitate.training.settings_file import read_settings
 
 import drive_imitate as di
 from drive_imitate.runs.run import Run
+from drive_imitate.training.settings_file import read_settings
 from recorder.folder import task_of
 from recorder.mp4 import Mp4
 from torcs_sim.scr import messages

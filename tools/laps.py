@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 
 from drive_imitate import RecordConfig
-from drive_imitate.recipes import NO_AUGMENTATION
 from drive_imitate.evaluation.intervals import Estimate, mean_interval
+from drive_imitate.recipes import NO_AUGMENTATION
 from drive_imitate.runs.run import Run
 from recorder.console import show_table
 from tools.experiment import RESULTS, SWEEPS, Experiments, drives_of, recorded, remembered
@@ -81,7 +81,9 @@ class Laps(Experiments):
 
     def table(self) -> None:
         """The paper's Table 2, learnt on the features themselves. A seed's clone is the same in every row."""
-        rows = partial(self._sweep, "laps-table", self._demos("lap", "keys"), SEEDS, 0, latent=0, learn_on="observation")
+        rows = partial(
+            self._sweep, "laps-table", self._demos("lap", "keys"), SEEDS, 0, latent=0, learn_on="observation"
+        )
         runs = rows(algo="bc")
         for row in TABLE_ROWS:
             runs += rows(env_steps=TABLE_STEPS, early_stopping=False, **row)

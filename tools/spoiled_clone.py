@@ -14,7 +14,6 @@ import torch
 
 from drive_imitate import EvaluateConfig, Stage, TrainConfig, add_algorithm, evaluate, read_episode, train_driver
 from drive_imitate.recipes import NO_AUGMENTATION
-from drive_imitate.models.policy import Policy
 from drive_imitate.runs.folders import new_run_folder
 from recorder.console import show_table
 from recorder.folder import episodes_in
@@ -22,7 +21,11 @@ from tools.experiment import FEATURES, RESULTS, remembered, scripted_demos
 
 NO_HELP = {**NO_AUGMENTATION, "cloning_weight": 0.0}
 STARTS, MENDED = 15, {"algo": "mended", "env_steps": 30_000}
-ARMS = {"spoiled clone": {"algo": "spoiled"}, "wgan critic": MENDED, "constant critic": {**MENDED, "critic": "constant"}}
+ARMS = {
+    "spoiled clone": {"algo": "spoiled"},
+    "wgan critic": MENDED,
+    "constant critic": {**MENDED, "critic": "constant"},
+}
 LESS_ACCELERATOR = 0.12
 
 

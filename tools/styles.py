@@ -5,8 +5,8 @@ from functools import partial
 from pathlib import Path
 
 from drive_imitate import read_episode
-from drive_imitate.recipes import NO_AUGMENTATION
 from drive_imitate.evaluation.stored import EVALUATION
+from drive_imitate.recipes import NO_AUGMENTATION
 from recorder.console import show_table
 from recorder.folder import episodes_in
 from tools.experiment import SWEEPS, Experiments

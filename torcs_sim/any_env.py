@@ -43,8 +43,10 @@ class AnyEnv(gymnasium.Env[Observation, np.ndarray]):
 
     action_space: spaces.Box
 
-    def __init__(self, env_id: str, steps: int | None = None, ends_at_goal: bool = False) -> None:
-        self._env, self._ends_at_goal = _make(env_id), ends_at_goal
+    def __init__(
+        self, env_id: str, steps: int | None = None, ends_at_goal: bool = False, arguments: dict[str, Any] | None = None
+    ) -> None:
+        self._env, self._ends_at_goal = _make(env_id, arguments or {}), ends_at_goal
         seen, done = self._env.observation_space, self._env.action_space
         if not (isinstance(seen, spaces.Box) and isinstance(done, spaces.Box)):
             kinds = f"{type(seen).__name__} observations and {type(done).__name__} actions"
@@ -74,15 +76,15 @@ class AnyEnv(gymnasium.Env[Observation, np.ndarray]):
         self._env.close()
 
 
-def _make(env_id: str) -> gymnasium.Env:
+def _make(env_id: str, arguments: dict[str, Any]) -> gymnasium.Env:
     try:
         if ":" in env_id:  # Gymnasium would import it, and this id may come from someone else's file
             raise gymnasium.error.Error("only --env may name a module")
         with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
-            return gymnasium.make(env_id, disable_env_checker=True)
+            return gymnasium.make(env_id, **arguments | {"disable_env_checker": True})
     except gymnasium.error.DependencyNotInstalled as error:
         raise DriveError(f"{env_id} cannot be made: {error}") from None
-    except (gymnasium.error.Error, ImportError) as error:
+    except (gymnasium.error.Error, ImportError, TypeError) as error:
         raise DriveError(f"{env_id} cannot be made ({error}): correct it, or pass --env MODULE:ID") from None
 
 

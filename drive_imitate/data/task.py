@@ -63,12 +63,12 @@ def spec_of(episodes: Episodes, observe: str | None, env: str | None) -> EnvSpec
     ends_at_goal = not most_have(episodes, lambda each: not each.terminated)
     return replace(
         spec,
-        mode=any_env.register(env) if env else task.mode,
+        mode=(mode := any_env.register(env) if env else task.mode),
         simulator=any_env.SIMULATOR,
         steps=min(MAX_STEPS, GOAL_PATIENCE * spec.steps) if ends_at_goal else spec.steps,
         own_actions=tuple(first.actions.units) if first.actions else (),
         ends_at_goal=ends_at_goal,
-        arguments=json.dumps(env_arguments(first)),
+        arguments=json.dumps(env_arguments(first) if mode == task.mode else {}),
     )
 
 

@@ -72,6 +72,11 @@ class StintsJob(NamedTuple):
             part = replace(driven, infos=driven.infos[first : end + 1], terminated=driven.terminated and end == steps)
             done = actions[first:end], code, np.array(driven.rewards[first:end], np.float32)
             time_s = next(iter(part.infos[-1].get("lap_times_s", ())), None)
-            told: dict[str, Any] = {"states": rows, "follows_switch": first > 0, "lap_time_s": time_s, "telemetry": part.telemetry()}
+            told: dict[str, Any] = {
+                "states": rows,
+                "follows_switch": first > 0,
+                "lap_time_s": time_s,
+                "telemetry": part.telemetry(),
+            }
             stints.append(Stint(features, vectors, *done, part.outcome, part.terminated, bool(time_s), **told))
         return stints

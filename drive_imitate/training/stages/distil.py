@@ -33,9 +33,7 @@ class Distil(Stage):
         hyper, is_first = self.hyper, left == 1
         actor = (self._teacher if is_first else self.training.policy).actor()
         actor = actor.with_noise(hyper.student_noise * self._teacher.std.detach().cpu().numpy())
-        stints = self._world.drive(
-            actor, math.ceil(self.steps / hyper.distil_rounds), iteration, is_first
-        )
+        stints = self._world.drive(actor, math.ceil(self.steps / hyper.distil_rounds), iteration, is_first)
         loss = self._dagger.learn(stints, self._advise, left, np.random.default_rng([hyper.seed, iteration]))
         return stints, {"student_loss": loss}
 

@@ -18,6 +18,7 @@ from drive_imitate import (
     record_demos,
     train_driver,
 )
+from drive_imitate.algorithms.infogail import InfoGail
 from drive_imitate.commands.train import train
 from drive_imitate.env_spec import VECTOR_COLUMNS
 from drive_imitate.models.paper_networks import PaperPolicy
@@ -67,31 +68,45 @@ def test_the_posterior_and_its_summary_never_see_the_held_out_episodes(few_circl
     assert (states[0][0] == states[1][0], states[0][1] == states[1][1]) == (False, True)
 
 
-def mended(project, folder, **settings):
-    """A short form of tools/spoiled_clone.py. Return how far its speed is off, and how well its worst code holds."""
-    demos = project / "demos/turn"
-    taught_mps = np.mean([read_episode(path, ["telemetry"]).telemetry["speed_mps"] for path in episodes_in(demos)])
-    run = train(TrainConfig((demos,), out=folder, cache=project / "features", **{"algo": "mended"} | settings))
-    reports = evaluate(EvaluateConfig(run.folder, episodes=4))
-    return abs(np.mean([each.speed_mps for each in reports]) - taught_mps), min(each.holds_style for each in reports)
-
-
 def test_the_critic_mends_a_spoiled_clone_and_a_constant_one_does_not(project, tmp_path):
-    settings = {"observe": "sensors", "env_steps": 9000, "batch_steps": 600}
-    (error_mps, holds), (constant_mps, _) = (
-        mended(project, tmp_path / critic, critic=critic, **settings) for critic in ("wgan", "constant")
-    )
-    assert error_mps < 1 < constant_mps
-    assert holds == 1
+    """A short form, on the sensors, of tools/spoiled_clone.py."""
+    demos, errors_mps = project / "demos/turn", {}
+    taught_mps = np.mean([read_episode(path, ["telemetry"]).telemetry["speed_mps"] for path in episodes_in(demos)])
+    for critic in ("wgan", "constant"):
+        settings = {"observe": "sensors", "env_steps": 9000, "batch_steps": 600, "critic": critic}
+        reports = evaluate(
+            EvaluateConfig(
+                train(TrainConfig(demos, algo="mended", out=tmp_path / critic, **settings)).folder, episodes=4
+            )
+        )
+        errors_mps[critic] = abs(np.mean([each.speed_mps for each in reports]) - taught_mps)
+        assert critic == "constant" or [each.holds_style for each in reports] == [1, 1]
+    assert errors_mps["wgan"] < 1 < errors_mps["constant"]
 
 
-def test_the_critic_teaches_a_line_from_the_camera(project, tmp_path):
-    """Without the information term, only the critic's view of the pictures can say which side a code belongs on."""
-    _, spoiled = mended(project, tmp_path / "spoiled", algo="spoiled")
-    _, holds = mended(
-        project, tmp_path / "mended", info_weight=0, env_steps=4800, batch_steps=480, validation_episodes=2
+def test_from_the_camera_the_critic_knows_a_line_by_its_pictures_and_mends_a_slow_clone(project, tmp_path, monkeypatch):
+    begun, begin = [], InfoGail.__init__
+    monkeypatch.setattr(InfoGail, "__init__", lambda *given: begun.append(given) or begin(*given))
+    settings = {
+        "env_steps": 2400,
+        "batch_steps": 360,
+        "validation_episodes": 2,
+        "trusted_pictures": 1,
+        "info_weight": 0,
+    }
+    run = train(
+        TrainConfig(project / "demos/turn", algo="mended", out=tmp_path, cache=project / "features", **settings)
     )
-    assert spoiled <= 0.5 < holds
+    history, ((infogail, _, world, _),) = read_metrics(run), begun
+    assert history[-1]["distance_m"] > history[1]["distance_m"] + 4
+    assert history[-1]["validation_score"] > history[0]["validation_score"] + 0.3
+
+    def score(episode, pictured):
+        return infogail._critic.score(world.pairs(replace(episode, features=pictured.features))).mean()
+
+    first, second = ([each for each in world.demonstrations if each.code[code]] for code in (0, 1))
+    swaps = [*zip(first, second, strict=False), *zip(second, first, strict=False)]
+    assert np.mean([score(own, own) > score(own, other) for own, other in swaps]) > 0.8
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 import shutil
 import subprocess
+from dataclasses import replace
 
 import gymnasium
 import h5py
@@ -99,6 +100,13 @@ def test_where_the_demonstrations_end_at_a_goal_that_is_success(tmp_path):
     assert (last["finished"], last["reward_goal"] > 0) == (1, True)
     (report,) = di.evaluate(di.EvaluateConfig(run.folder, episodes=2))
     assert (report.success, report.endings) == (1, {"terminated": 2})
+
+
+def test_an_environment_is_made_with_the_demonstrations_arguments(pendulums, tmp_path):
+    setup = '{"simulator": "gymnasium", "arguments": {"g": 1.5}}'
+    DemoFolder(tmp_path).add(replace(di.read_episode(pendulums / "000000.h5"), setup=setup))
+    with di.plan(di.PlanConfig(tmp_path)).spec.make_env() as env:
+        assert env._env.unwrapped.g == 1.5
 
 
 @pytest.mark.parametrize(
