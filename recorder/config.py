@@ -137,7 +137,7 @@ class ImportConfig:
 class ServeScrConfig:
     """Serve the SCR protocol on loopback, over the stock game.
 
-    Given a command after `--`, run that instead, with a stand-in for the `torcs` that gym-torcs launches on its PATH.
+    Given a command after `--`, run that instead, with a stand-in on its PATH for the `torcs` that it launches.
     """
 
     command: Positional[tuple[str, ...]] = ()
@@ -150,8 +150,17 @@ class ServeScrConfig:
     """How many slower cars; none, or as many as a command's race file has, if not given."""
     laps: int | None = None
     """The race's length; no end, or a command's race file's, if not given."""
-    port: int = 3001
-    """The UDP port; 0 for any that is free."""
+    clients: int | None = None
+    """How many race each other, each on the next port; 1, or as many as a command's race file has, if not given."""
+    port: int | None = None
+    """The first client's UDP port; 0 for any that is free. 3001 if not given; a command gets both that and 3101."""
+    game: Literal["championship", "gym-torcs"] | None = None
+    """Steps of 0.02 s after a countdown; or of 0.2 s with none, on port 3101. If not given, the championship's, or the
+    one that a command's port and flags belong to."""
+    video: Path | None = None
+    """An MP4 file to film the race into. Later races get numbered files beside it."""
+    record: Path | None = None
+    """A folder to add the clients' laps to, as demonstrations."""
     real_time: bool = False
     """Keep to the clock, and hold the last action if the client is late, instead of waiting for it."""
     noisy: bool = False
@@ -162,9 +171,10 @@ class ServeScrConfig:
     """Fixes the traffic and the noise."""
 
     def __post_init__(self) -> None:
-        require_range(self, port=(0, 65_535), laps=(1, 10_000), seed=(0, MAX_SEED))
-        if self.command and (self.real_time or self.port != ServeScrConfig.port):
-            refuse("--port and --real-time do not go with a command: gym-torcs fixes the port and sets the pace")
+        require_choices(self)
+        require_range(self, port=(0, 65_535), clients=(1, 10), laps=(1, 10_000), seed=(0, MAX_SEED))
+        if self.command and self.port == 0:
+            refuse("a command's client could not know which port was free: give --port the one that it uses")
 
 
 def main() -> None:

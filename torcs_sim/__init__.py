@@ -3,9 +3,5 @@
 import gymnasium
 
 for _mode in ("turn", "pass", "lap"):
-    gymnasium.register(
-        f"Torcs/{_mode.title()}-v0",
-        entry_point="torcs_sim.env:TorcsEnv",
-        vector_entry_point="torcs_sim.vector:TorcsVectorEnv",
-        kwargs={"mode": _mode},
-    )
+    # With a vector_entry_point, make_vec would refuse wrappers and vector_kwargs.
+    gymnasium.register(f"Torcs/{_mode.title()}-v0", entry_point="torcs_sim.env:TorcsEnv", kwargs={"mode": _mode})

@@ -8,9 +8,11 @@ from typing import Any, NamedTuple, Self
 import gymnasium
 import numpy as np
 from gymnasium import spaces
+from gymnasium.error import ResetNeeded
+from gymnasium.utils import EzPickle
 
 from torcs_sim import sensors
-from torcs_sim.engine.protocol import Camera, Start
+from torcs_sim.engine.protocol import Camera, CarState, Start
 from torcs_sim.errors import DriveError, require_known
 from torcs_sim.install import ROBOT, Install, find_torcs
 from torcs_sim.outline import SIZE as OUTLINE_SIZE
@@ -42,7 +44,7 @@ class Layout(NamedTuple):
     angles_deg: Sequence[float] = sensors.ANGLES_DEG
 
 
-class TorcsEnv(gymnasium.Env[Observation, np.ndarray]):
+class TorcsEnv(gymnasium.Env[Observation, np.ndarray], EzPickle):
     """A driving task in stock TORCS. A step is 0.1 s.
 
     Action: steer (-1 to 1, left positive), accelerate and brake (0 to 1), clipped to those ranges. Gears are automatic.
@@ -71,6 +73,8 @@ class TorcsEnv(gymnasium.Env[Observation, np.ndarray]):
 
     `reset(options={"setup": setup})` begins that episode again. The options `track` and `start` ("grid", "rolling" or
     the driver's `Start`) choose those for one episode.
+
+    A copy, a pickle and a forked process each get a game of their own, and begin with `reset`.
     """
 
     action_space: spaces.Box
@@ -91,6 +95,9 @@ class TorcsEnv(gymnasium.Env[Observation, np.ndarray]):
         quality: str = "fast",
         start: str = "rolling",
     ) -> None:
+        EzPickle.__init__(
+            self, mode, track, car, traffic, steps, observe, render_mode, angles_deg, opponents, laps, quality, start
+        )
         require_known("mode", mode, TASKS)
         require_known("kind of observation", observe, ("both", "camera", "sensors", "outline", "aux"))
         require_known("start", start, STARTS)
@@ -112,6 +119,7 @@ class TorcsEnv(gymnasium.Env[Observation, np.ndarray]):
         camera = ROAD_CAMERA._replace(fast=quality == "fast")
         self.race = Race(self._tracks[0], camera if self._sees or render_mode else None)
         self.task = task(self.race.track)
+        self._recent_m = deque[float]()
         self._tells_surroundings = issubclass(task, Lap) and observe != "aux"
         self._sensors = sensors.Sensors(self.race, angles_deg) if observe in ("both", "sensors") else None
 
@@ -132,7 +140,7 @@ class TorcsEnv(gymnasium.Env[Observation, np.ndarray]):
         options = options or {}
         setup = Setup.from_json(options["setup"]) if "setup" in options else self._draw_setup(options)
         self._go_to(setup.track)
-        self.race.start(setup)
+        self.race.start(setup, scale=self._sees)
         to_line_m = -setup.starts[0].along_m % self.race.track.length_m
         self._run_up_m = to_line_m if setup.starts[0].speed_mps == 0 and to_line_m < MAX_RUN_UP_M else 0.0
         if self._sensors:
@@ -145,8 +153,10 @@ class TorcsEnv(gymnasium.Env[Observation, np.ndarray]):
         return self._observe(), {**self._telemetry(), "setup": described}
 
     def step(self, action: np.ndarray) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
+        if not self._recent_m:
+            raise ResetNeeded("no episode has begun: call reset() first")
         race, controls = self.race, clip_action(action)
-        race.advance(controls)
+        race.advance(controls, scale=self._sees)
         self._past_actions = (*controls, *self._past_actions[:3])
         gained_m = race.covered_m[0] - self._recent_m[-1]
         self._recent_m.append(race.covered_m[0])
@@ -167,7 +177,9 @@ class TorcsEnv(gymnasium.Env[Observation, np.ndarray]):
         return self._observe(), gained_m, bool(failure), truncated, info
 
     def render(self) -> Any:
-        return self.race.engine.frame() if self.render_mode else None
+        if not self.render_mode:
+            return None
+        return self.race.engine.frame() if self._sees else self.race.picture()
 
     def __enter__(self) -> Self:
         return self
@@ -204,9 +216,7 @@ class TorcsEnv(gymnasium.Env[Observation, np.ndarray]):
         return "stuck" if is_stuck or self.race.has_frozen else None
 
     def _observe(self) -> Observation:
-        car = self.race.cars[0]
-        aux = (car.speed_mps, car.left_mps, car.up_mps, *self._past_actions, car.damage)
-        observation = {"aux": np.array(aux, np.float32)}
+        observation = {"aux": aux_of(self.race.cars[0], self._past_actions)}
         if self._sees:
             observation["frame"] = self.race.engine.frame()
         if self._sensors:
@@ -216,10 +226,16 @@ class TorcsEnv(gymnasium.Env[Observation, np.ndarray]):
         return observation
 
     def _telemetry(self) -> dict[str, Any]:
-        car = self.race.cars[0]
-        values = car.x_m, car.y_m, car.speed_mps, self.race.covered_m[0], car.offset_m
         around = {"surroundings": surroundings(self.race)} if self._tells_surroundings else {}
-        return {**dict(zip(TELEMETRY, values, strict=True)), **around}
+        return {**telemetry_of(self.race.cars[0], self.race.covered_m[0]), **around}
+
+
+def aux_of(car: CarState, past_actions: Sequence[float]) -> np.ndarray:
+    return np.array((car.speed_mps, car.left_mps, car.up_mps, *past_actions, car.damage), np.float32)
+
+
+def telemetry_of(car: CarState, distance_m: float) -> dict[str, float]:
+    return dict(zip(TELEMETRY, (car.x_m, car.y_m, car.speed_mps, distance_m, car.offset_m), strict=True))
 
 
 def _robot_cars(install: Install, opponents: str, own_car: str, traffic: int) -> list[dict[str, Any]]:

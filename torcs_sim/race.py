@@ -5,9 +5,11 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import numpy as np
+
 from torcs_sim import autopilot
 from torcs_sim.engine.client import Engine
-from torcs_sim.engine.protocol import TICK_S, Camera, CarState, Command, Start
+from torcs_sim.engine.protocol import COUNTDOWN_TICKS, TICK_S, Camera, CarState, Command, Start
 from torcs_sim.errors import DriveError, require_known
 from torcs_sim.install import VERSION, find_torcs
 from torcs_sim.track import Track
@@ -69,12 +71,18 @@ class Race:
         self.track = self.engine.load_track(track)
 
     def load(self, track: str) -> None:
+        if self.engine.is_inherited:
+            self.engine = Engine(self.install, self.engine.camera)
+            self.track = self.engine.load_track(self.track.name)
         if track != self.track.name:
             require_known("track", track, self.install.tracks)
             self.track = self.engine.load_track(track)
 
-    def start(self, setup: Setup, scale: float = 1.0, fuel: bool = True, grid_laps: int = 0) -> None:
-        """Without `fuel`, the cars burn none. With `grid_laps`, it begins as a race so long does in the game."""
+    def start(
+        self, setup: Setup, scale: float = 1.0, fuel: bool = True, grid_laps: int = 0, early_ticks: int = 0
+    ) -> None:
+        """Without `fuel`, the cars burn none. With `grid_laps`, it begins as a race so long does in the game, and
+        the last `early_ticks` of the countdown are still to come."""
         self.load(setup.track)
         for start in setup.starts:
             require_known("car", start.car, self.install.cars)
@@ -87,33 +95,32 @@ class Race:
             raise DriveError("a robot drives only one car of each model: give the traffic different cars")
         self.setup = setup
         self.specs = self.engine.place_cars(setup.starts, fuel, grid_laps)
-        self.cars: list[CarState] = self.engine.advance(0, scale=scale)
-        self.ticks = 0
+        self.cars: list[CarState] = self.engine.advance(COUNTDOWN_TICKS - early_ticks if grid_laps else 0, scale=scale)
+        self.ticks = -early_ticks
         self.has_frozen = False  # rarely, a car that stands still turns all the physics to NaN
         self.covered_m = [0.0] * len(self.cars)  # along the track, by each car, since the start
         self._head_starts_m = [(car.along_m - self.cars[0].along_m) % self.track.length_m for car in self.cars]
 
-    def advance(
-        self,
-        action: Sequence[float] | None,
-        ticks: int = TICKS_PER_STEP,
-        scale: float = 1.0,
-        gearbox: tuple[float, int] | None = None,
-    ) -> None:
+    def advance(self, action: Sequence[float] | None, ticks: int = TICKS_PER_STEP, scale: float = 1.0) -> None:
         """Begin a step with `action` (steer, accelerate, brake), or with None go on with the one begun.
 
-        However a step's ticks are split between calls, the physics comes out the same. `gearbox` is the driver's own
-        clutch and gear, instead of the automatic ones.
+        However a step's ticks are split between calls, the physics comes out the same.
         """
-        commands = [] if action is None else self.commands(action)
-        if gearbox:
-            commands[0] = commands[0]._replace(clutch=gearbox[0], gear=gearbox[1])
+        self.run([] if action is None else self.commands(action), ticks, scale)
+
+    def run(self, commands: Sequence[Command], ticks: int, scale: float) -> None:
+        """As `advance`, with a command for every car."""
         before, self.cars = self.cars, self.engine.advance(ticks, commands, scale)
         if not math.isfinite(sum(car.along_m for car in self.cars)):
             self.cars, self.has_frozen = before, True
         for index, car in enumerate(self.cars):
             self.covered_m[index] += self.track.gap_m(before[index].along_m, car.along_m)
         self.ticks += ticks
+
+    def picture(self, viewer: int = 0) -> np.ndarray:
+        """Draw what that car's camera sees now."""
+        self.engine.advance(0, viewer=viewer)
+        return self.engine.frame()
 
     @property
     def time_s(self) -> float:
@@ -146,3 +153,20 @@ class Race:
         speed_mps = min(start.cruise_mps, 0.8 * track.safe_speed_mps(car.along_m), following_mps)
         steer = autopilot.steer_to_line(track, car, self.specs[index], start.offset_m)
         return steer, *autopilot.pedals_for(car, speed_mps)
+
+
+class Viewpoint(Race):
+    """A race as the driver of any one car reads it, with that car first. `look` brings it up to date."""
+
+    def __init__(self, race: Race, index: int, starts_m: Sequence[float]) -> None:
+        """`starts_m` is how far past the line each car began."""
+        self._race, self._index, self.track = race, index, race.track
+        self._head_starts_m = self._turned([start_m - starts_m[index] for start_m in starts_m])
+        self.look()
+
+    def look(self) -> None:
+        race = self._race
+        self.cars, self.covered_m, self.ticks = self._turned(race.cars), self._turned(race.covered_m), race.ticks
+
+    def _turned[Item](self, by_car: list[Item]) -> list[Item]:
+        return by_car[self._index :] + by_car[: self._index]

@@ -7,7 +7,7 @@ import sys
 from multiprocessing.connection import Connection
 
 from torcs_sim.engine import protocol
-from torcs_sim.engine.protocol import ADVANCE_HEADER, CAR_STATE, COMMAND, Camera, Start
+from torcs_sim.engine.protocol import ADVANCE_HEADER, CAR_STATE, COMMAND, Camera, Grid, Start
 from torcs_sim.engine.view import View
 from torcs_sim.engine.world import World
 from torcs_sim.errors import DriveError
@@ -27,8 +27,12 @@ class Server:
         if self.view:
             self.view.unload()
         segments = self.world.load_track(body.decode())
-        pole_m = self.world.pole_position(body.decode())
+        (pole_m,) = self.world.line_up(1, Grid())
         return json.dumps({"segments": segments, "width_m": self.world.track.width, "pole_m": pole_m}).encode()
+
+    def line_up(self, body: bytes) -> bytes:
+        cars, grid = json.loads(body)
+        return json.dumps(self.world.line_up(cars, Grid(*grid))).encode()
 
     def place_cars(self, body: bytes) -> bytes:
         placed, *rules = json.loads(body)
@@ -43,11 +47,11 @@ class Server:
         return json.dumps(self.world.ask(*json.loads(body))).encode()
 
     def advance(self, body: bytes) -> bytes:
-        ticks, scale = ADVANCE_HEADER.unpack_from(body)
+        ticks, scale, viewer = ADVANCE_HEADER.unpack_from(body)
         self.world.command(COMMAND.iter_unpack(body[ADVANCE_HEADER.size :]))
         self.world.advance(ticks)
-        if self.view:
-            self.view.draw(self.pixels, scale)
+        if self.view and scale:
+            self.view.draw(self.pixels, scale, viewer)
         return b"".join([CAR_STATE.pack(*self.world.state(car)) for car in self.world.cars])
 
 
@@ -60,6 +64,7 @@ def serve(connection: Connection, pixels_fd: int, camera: Camera | None) -> None
     connection.send_bytes(protocol.OK + (server.view.canvas.renderer if server.view else "").encode())
     handlers = {
         protocol.LOAD_TRACK: server.load_track,
+        protocol.GRID: server.line_up,
         protocol.PLACE_CARS: server.place_cars,
         protocol.ADVANCE: server.advance,
         protocol.ASK: server.ask,

@@ -55,7 +55,11 @@ class Graphics:
     """The game's renderer. It needs `Physics` and a current OpenGL context."""
 
     def __init__(self, lib: Path) -> None:
-        load("libGLU.so.1", "libglut.so.3.12", "libpng16.so.16", "libXrandr.so.2", "libplibssg.so.1")
+        try:
+            load("libglut.so.3")
+        except DriveError:
+            load("libglut.so.3.12")  # Debian's own name for freeglut
+        load("libGLU.so.1", "libpng16.so.16", "libXrandr.so.2", "libplibssg.so.1")
         load(lib / "lib/libmusicplayer.so", lib / "lib/libtgfclient.so", lib / "modules/graphic/ssggraph.so")
         # freeglut exits unless it has been initialised, which takes an X server. TORCS only asks it for extensions.
         (ctypes.c_bool * 29).in_dll(PROCESS, "fgState")[28] = True

@@ -7,13 +7,14 @@ sent at every step is packed numbers.
 import struct
 from typing import NamedTuple
 
-LOAD_TRACK, PLACE_CARS, ADVANCE, ASK = b"T", b"P", b"A", b"R"
+LOAD_TRACK, GRID, PLACE_CARS, ADVANCE, ASK = b"T", b"G", b"P", b"A", b"R"
 OK, FAILED = b"+", b"-"
 TICK_S = 0.002
+COUNTDOWN_TICKS = 999  # in which the game's clock, which begins at -2 s, is below 0
 
 
 class Camera(NamedTuple):
-    """How the first car's view is drawn. The top `cut_rows` of the picture are neither drawn nor returned."""
+    """How a car's view is drawn. The top `cut_rows` of the picture are neither drawn nor returned."""
 
     width: int
     height: int
@@ -52,6 +53,19 @@ class Start(NamedTuple):
     cruise_mps: float = 0.0
     robot: str = ""
     angle_rad: float = 0.0  # heading, left of the track's direction
+
+
+class Grid(NamedTuple):
+    """How a race lines its cars up; by default, as the game's quick race does."""
+
+    abreast: int = 2
+    before_line_m: float = 25.0
+    row_gap_m: float = 20.0
+    stagger_m: float = 10.0  # between neighbours in a row
+    is_fixed: bool = False  # otherwise a track's own grid comes first, as in the game
+
+
+GRID_KEYS = "rows", "distance to start", "distance between columns", "offset within a column"  # in the game's files
 
 
 class CarSpec(NamedTuple):
@@ -101,6 +115,6 @@ class CarState(NamedTuple):
     rear_left_radps: float
 
 
-ADVANCE_HEADER = struct.Struct("=Hd")  # ticks, and the picture's scale; then a command for each car, or none at all
+ADVANCE_HEADER = struct.Struct("=HdB")  # ticks, and the picture's scale and car; then a command for each car, or none
 COMMAND = struct.Struct("=4fb")
 CAR_STATE = struct.Struct("=10fi?b6f")

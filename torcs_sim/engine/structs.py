@@ -113,6 +113,6 @@ Robot = structure(
     slot=(48, c_int),
 )
 RaceInfo = structure("tRmInfo", 400, track=(16, c_void_p))
-Screen = structure("cGrScreen", 280, width=(252, c_int), height=(256, c_int))
+Screen = structure("cGrScreen", 280, car=(8, c_void_p), width=(252, c_int), height=(256, c_int))
 PhysicsWheel = structure("tWheel", 384, spin=(156, c_float), previous_spin=(160, c_float))
 PhysicsCar = structure("tCar", 3472, controls=(0, c_void_p), wheels=(392, PhysicsWheel * 4))

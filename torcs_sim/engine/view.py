@@ -1,7 +1,7 @@
-"""The game's own renderer, drawing the first car's view of a `World`."""
+"""The game's own renderer, drawing one car's view of a `World`."""
 
 import tempfile
-from ctypes import byref
+from ctypes import addressof, byref
 from pathlib import Path
 
 from torcs_sim.engine.library import NOWHERE, PROCESS, Graphics
@@ -42,12 +42,12 @@ class View:
         self._screen = self._graphics.create_screen()
         self._loaded = False
 
-    def draw(self, pixels: memoryview, scale: float) -> None:
+    def draw(self, pixels: memoryview, scale: float, viewer: int) -> None:
         """Fill the beginning of `pixels` with a picture of `scale` times the camera's size, at most 1."""
         if not self._loaded:
             self._load()
         camera, screen = self._camera.scaled(scale), Screen.from_address(self._graphics.first_screen.value)
-        screen.width, screen.height = camera.width, camera.height
+        screen.width, screen.height, screen.car = camera.width, camera.height, addressof(self._world.cars[viewer])
         self.canvas.keep_to(camera.width, camera.shape[0])
         PROCESS.srand(self._world.ticks)  # the glare of car lights is drawn at a random angle
         self._graphics.draw(byref(self._world.situation))

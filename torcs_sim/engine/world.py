@@ -14,7 +14,7 @@ from typing import Any
 
 from torcs_sim.engine import structs
 from torcs_sim.engine.library import NOWHERE, PROCESS, Physics
-from torcs_sim.engine.protocol import TICK_S, CarSpec, Segment, Start
+from torcs_sim.engine.protocol import COUNTDOWN_TICKS, GRID_KEYS, TICK_S, CarSpec, Grid, Segment, Start
 from torcs_sim.engine.robots import Robots
 from torcs_sim.errors import DriveError
 from torcs_sim.install import Install
@@ -22,7 +22,7 @@ from torcs_sim.install import Install
 MERGE_AND_RELEASE_BOTH = 15
 RIDE_HEIGHT_M, GRID_HEIGHT_M = 0.3, 0.2
 SETTLING_TICKS, COUNTDOWN_S = 500, 2.0
-GRID, GRID_BEFORE_LINE_M, GRID_ROWS = b"Starting Grid", 25.0, 2  # unless the track has its own
+GRID = b"Starting Grid"
 MANY_LAPS = 1000  # robots cannot refuel, so let them fill the tank
 
 
@@ -46,7 +46,8 @@ class World:
 
     def load_track(self, name: str) -> list[Segment]:
         self._stop()
-        description = self.install.tracks[name].relative_to(self.install.data)
+        self._description = self.install.tracks[name]
+        description = self._description.relative_to(self.install.data)
         self.track = structs.Track.from_address(self.physics.build_track(bytes(description)))  # frees the last one
         self._segments = []
         segment = structs.TrackSegment.from_address(self.track.last_segment)
@@ -56,21 +57,30 @@ class World:
         self._require_layout(math.isclose(segment.from_start + segment.length, self.track.length, abs_tol=0.1))
         return [_describe(segment) for segment in self._segments]
 
-    def pole_position(self, name: str) -> tuple[float, float]:
-        """Along and left of the middle of the track just loaded, as in the game's quick race. By default, pole is on
-        the inside of the first bend."""
-        physics, params = self.physics, self._read_params(self.install.tracks[name])
-        before_line_m = physics.get_number(params, GRID, b"distance to start", None, GRID_BEFORE_LINE_M)
-        rows = physics.get_number(params, GRID, b"rows", None, GRID_ROWS)
+    def line_up(self, cars: int, grid: Grid) -> list[tuple[float, float]]:
+        """The first places of the grid, along the track and left of its middle. Unless the track says otherwise, pole
+        is on the inside of the first bend."""
+        physics, params = self.physics, self._read_params(self._description)
+        abreast, before_line_m, row_gap_m, stagger_m = (
+            asked if grid.is_fixed else physics.get_number(params, GRID, key.encode(), None, asked)
+            for key, asked in zip(GRID_KEYS, grid, strict=False)
+        )
         inside = b"left" if next(filter(None, map(_curvature, self._segments))) > 0 else b"right"
         side = 1 if physics.get_text(params, GRID, b"pole position side", inside) == b"left" else -1
         physics.release_params(params)
-        return -before_line_m, side * self.track.width * (1 / 2 - 1 / (rows + 1))
+        return [
+            (
+                -(before_line_m + row * row_gap_m + column * stagger_m),
+                side * self.track.width * (1 / 2 - (column + 1) / (abreast + 1)),
+            )
+            for row, column in (divmod(place, abreast) for place in range(cars))
+        ]
 
     def place_cars(self, starts: Sequence[Start], fuel: bool = True, grid_laps: int = 0) -> list[CarSpec]:
-        """Begin a race with rolling starts; or with `grid_laps`, as the game begins one so long, with a countdown.
+        """Begin a race with rolling starts; or with `grid_laps`, as the game begins one so long.
 
-        Without `fuel`, the cars burn none. They stay at their addresses while their number does: a `View` has them.
+        Its first `COUNTDOWN_TICKS` are then the countdown, in which only the engines turn. Without `fuel`, the cars
+        burn none. They stay at their addresses while their number does: a `View` has them.
         """
         self._stop()
         if len(starts) != len(self.cars):
@@ -78,7 +88,8 @@ class World:
             self._car_addresses = (c_void_p * len(starts))(*map(addressof, self.cars))
             self.situation.car_count, self.situation.cars = len(starts), addressof(self._car_addresses)
         self.physics.start(len(starts), byref(self.track), float(fuel), 1.0)
-        self._running, self.ticks, self.situation.laps = True, 0, grid_laps or MANY_LAPS
+        self._running, self.ticks = True, 0
+        self.situation.laps, self.situation.state = grid_laps or MANY_LAPS, structs.RACE_RUNNING
         for index, start in enumerate(starts):
             self._place(index, start, rolling=not grid_laps)
         for car in self._robots.drives.values():
@@ -88,7 +99,7 @@ class World:
         if any(car.damage < 0 or car.collisions & structs.HIT_BARRIER_OR_CAR for car in self.cars):  # NaN casts to < 0
             raise DriveError("two cars, or a car and a barrier, overlap at the start: move them apart")
         if grid_laps:
-            self._count_down()
+            self._settle()
         return [_specify(car, self.physics) for car in self.cars]
 
     def command(self, commands: Iterable[tuple[float, float, float, float, int]]) -> None:
@@ -113,6 +124,14 @@ class World:
         return answer
 
     def advance(self, ticks: int) -> None:
+        if self.ticks < 0 <= self.ticks + ticks:
+            ticks += self.ticks
+            self._run(-self.ticks)
+            self.situation.state = structs.RACE_RUNNING
+            self._robots.set_clock(-TICK_S, 0)
+        self._run(ticks)
+
+    def _run(self, ticks: int) -> None:
         update, situation = self.physics.update, addressof(self.situation)
         self.ticks += ticks
         if self._robots.drives:
@@ -145,18 +164,14 @@ class World:
             *[wheel.spin for wheel in car.wheels],
         )
 
-    def _count_down(self) -> None:
-        """Let the cars settle on their brakes, and then the robots rev their engines."""
+    def _settle(self) -> None:
+        """Let the cars settle on their brakes, and begin the countdown."""
         for car in self.cars:
             car.controls = structs.Controls(brake=1)
         for _ in range(SETTLING_TICKS):
             self.physics.update(byref(self.situation), TICK_S, -1)
-        self.situation.state = structs.RACE_COUNTDOWN
+        self.situation.state, self.ticks = structs.RACE_COUNTDOWN, -COUNTDOWN_TICKS
         self._robots.set_clock(-COUNTDOWN_S, -COUNTDOWN_S / 2)
-        while self.situation.time + TICK_S < 0:
-            self.advance(1)
-        self.situation.state, self.ticks = structs.RACE_RUNNING, 0
-        self._robots.set_clock(-TICK_S, 0)
 
     def _place(self, index: int, start: Start, rolling: bool) -> None:
         car = self.cars[index]

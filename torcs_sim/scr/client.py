@@ -1,20 +1,23 @@
 """A race on any SCR server, as an environment with steps of `dt_s` and our automatic gears."""
 
+import select
 import socket
 import time
 from collections import deque
 from urllib.parse import urlsplit
 
 import numpy as np
+from gymnasium.utils import EzPickle
 
 from torcs_sim.engine.protocol import CarSpec
 from torcs_sim.env import STUCK_M, STUCK_STEPS, Observation
 from torcs_sim.errors import DriveError
 from torcs_sim.scr import messages
 from torcs_sim.scr.remote import INDEX, RemoteEnv
+from torcs_sim.scr.rules import CHAMPIONSHIP
 
-DEFAULT_PORT = 3001
 RETRY_S, PATIENCE_S = 0.5, 20
+GRID_PATIENCE_S = 600  # a race begins only when all its clients have come
 
 
 class ScrEnv(RemoteEnv):
@@ -23,12 +26,13 @@ class ScrEnv(RemoteEnv):
     def __init__(
         self, address: str, gearbox: CarSpec, angles_deg: tuple[float, ...], dt_s: float, steps: int | None
     ) -> None:
+        EzPickle.__init__(self, address, gearbox, angles_deg, dt_s, steps)
         super().__init__(steps, dt_s, angles_deg, '{"simulator": "scr"}')
         self._address, self._gearbox, self._racing = address, gearbox, False
         self._socket = socket.socket(socket.AF_INET, socket.SOCK_DGRAM)
         try:
             parts = urlsplit(f"//{address}")
-            self._socket.connect((parts.hostname or "localhost", parts.port or DEFAULT_PORT))
+            self._socket.connect((parts.hostname or "localhost", parts.port or CHAMPIONSHIP.port))
         except (OSError, ValueError) as error:
             self._socket.close()
             raise DriveError(f"{address} is no server's address ({error}): give HOST:PORT") from None
@@ -44,9 +48,10 @@ class ScrEnv(RemoteEnv):
         while not self._identified_by(request):
             if time.monotonic() > deadline_s:
                 raise DriveError(f"no SCR server answers at {self._address}: start its race first")
-        self._socket.settimeout(PATIENCE_S)
+        self._socket.settimeout(GRID_PATIENCE_S)
         if (readings := self._receive()) is None:
             raise DriveError(f"the server at {self._address} ended the race at once: start another")
+        self._socket.settimeout(PATIENCE_S)
         self._racing = True
         self._recent_m.clear()
         return {"sensors": readings}
@@ -84,8 +89,9 @@ class ScrEnv(RemoteEnv):
         return {"sensors": readings}, "stuck" if stuck else None
 
     def _receive(self) -> np.ndarray | None:
-        """The next state, or None at the end of the race."""
-        while True:
+        """The newest state, or None at the end of the race. A server does not wait, so older ones may have queued."""
+        newest = None
+        while newest is None or select.select([self._socket], [], [], 0)[0]:
             try:
                 datagram = self._socket.recv(messages.MAX_BYTES)
             except OSError:
@@ -93,4 +99,5 @@ class ScrEnv(RemoteEnv):
             if datagram.startswith((messages.SHUTDOWN[:-1], messages.RESTART[:-1])):
                 return None
             if (readings := messages.to_readings(messages.parse(datagram))) is not None:
-                return readings
+                newest = readings
+        return newest

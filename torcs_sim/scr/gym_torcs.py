@@ -16,6 +16,7 @@ from typing import Any
 
 import cv2
 import numpy as np
+from gymnasium.utils import EzPickle
 
 from torcs_sim.env import ROAD_CAMERA, Observation, require_steps
 from torcs_sim.errors import DriveError, WorkerLostError, require_known
@@ -24,11 +25,12 @@ from torcs_sim.race import require_traffic
 from torcs_sim.scr import messages
 from torcs_sim.scr.heat import VISION
 from torcs_sim.scr.remote import INDEX, RemoteEnv
-from torcs_sim.scr.stand_in import PORT, STEP_S
+from torcs_sim.scr.rules import GYM_TORCS
 from torcs_sim.tasks import DEFAULT_CAR, Lap
 
 SIMULATOR = "gym-torcs"
-LAUNCH_PATIENCE_S, HANG_TIMEOUT_S = 30, 60
+PORT, STEP_S = GYM_TORCS.port, GYM_TORCS.step_s
+EXIT_PATIENCE_S, LAUNCH_PATIENCE_S, HANG_TIMEOUT_S = 2, 30, 60
 MANY_LAPS = 200  # the package keeps the lap in a byte
 WAY_OUT = "install gym-torcs's patched game, or use the stock one with `drive-imitate serve-scr -- THIS COMMAND`"
 RACE_FILE = """<?xml version="1.0" encoding="UTF-8"?>
@@ -78,6 +80,7 @@ class GymTorcsEnv(RemoteEnv):
         steps: int | None = None,
         observe: str = "both",
     ) -> None:
+        EzPickle.__init__(self, mode, track, car, traffic, steps, observe)
         require_gym_torcs()
         if (mode, car) != ("lap", DEFAULT_CAR):
             raise DriveError(f"gym-torcs races {DEFAULT_CAR} from the grid: use --mode lap, and leave --car out")
@@ -95,7 +98,8 @@ class GymTorcsEnv(RemoteEnv):
         self._game: Any = None
 
     def close(self) -> None:
-        self._open.close()
+        if not self._is_inherited:
+            self._open.close()
         self._game = None
 
     def _begin(self) -> Observation:
@@ -123,17 +127,14 @@ class GymTorcsEnv(RemoteEnv):
     def _launch(self) -> Any:
         from gym_torcs.torcs_env import TorcsEnv
 
-        if _port_is_bound():
+        if not _port_becomes(bound=False, within_s=EXIT_PATIENCE_S):
             raise DriveError(f"UDP port {PORT}, which gym-torcs always uses, is taken: stop the game that has it")
         path = Path(self._open.enter_context(tempfile.TemporaryDirectory(prefix="torcs-")), "race.xml")
         path.write_text(self._race_file)
         game = TorcsEnv(self._sees, True, False, str(path), lap_limiter=MANY_LAPS, hard_reset_interval=sys.maxsize)
         self._open.callback(_end, game)
-        deadline_s = time.monotonic() + LAUNCH_PATIENCE_S
-        while not _port_is_bound():
-            if time.monotonic() > deadline_s:
-                raise DriveError(f"{shutil.which('torcs')} opened no SCR server in {LAUNCH_PATIENCE_S} s: {WAY_OUT}")
-            time.sleep(0.05)
+        if not _port_becomes(bound=True, within_s=LAUNCH_PATIENCE_S):
+            raise DriveError(f"{shutil.which('torcs')} opened no SCR server in {LAUNCH_PATIENCE_S} s: {WAY_OUT}")
         return game
 
     def _look(self) -> Observation:
@@ -174,6 +175,11 @@ def _end(game: Any) -> None:
         os.waitpid(game.torcs_process_id, 0)
 
 
-def _port_is_bound() -> bool:
-    rows = Path("/proc/net/udp").read_text().splitlines()[1:]
-    return any(row.split()[1].endswith(f":{PORT:04X}") for row in rows)
+def _port_becomes(bound: bool, within_s: float) -> bool:
+    deadline_s = time.monotonic() + within_s
+    while time.monotonic() < deadline_s:
+        rows = Path("/proc/net/udp").read_text().splitlines()[1:]
+        if any(row.split()[1].endswith(f":{PORT:04X}") for row in rows) == bound:
+            return True
+        time.sleep(0.05)
+    return False

@@ -1,20 +1,23 @@
 """What the environments over an SCR game share: our observation, made from its sensors."""
 
 import math
+import os
 from abc import ABC, abstractmethod
 from typing import Any, Self
 
 import gymnasium
 import numpy as np
+from gymnasium.utils import EzPickle
 
 from torcs_sim import sensors
 from torcs_sim.env import PAST_ACTION_UNITS, TABLE_UNITS, Layout, Observation, action_space, clip_action
+from torcs_sim.errors import DriveError
 
 INDEX = {name: index for index, name in enumerate(sensors.UNITS)}
 SPEEDS = slice(INDEX["speedX"], INDEX["speedZ"] + 1)
 
 
-class RemoteEnv(gymnasium.Env[Observation, np.ndarray], ABC):
+class RemoteEnv(gymnasium.Env[Observation, np.ndarray], EzPickle, ABC):
     """As `TorcsEnv`, with every episode from the game's own grid. `info` has no `x_m` or `y_m`."""
 
     action_space: gymnasium.spaces.Box
@@ -24,10 +27,12 @@ class RemoteEnv(gymnasium.Env[Observation, np.ndarray], ABC):
         self.action_space = action_space()
         self._past_actions, self._taken, self._half_width_m = (0.0,) * len(PAST_ACTION_UNITS), 0, 0.0
         self._seen: Observation = {}
+        self._owner: int | None = None  # the process that first raced
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Observation, dict[str, Any]]:
+        self._claim()
         self._past_actions, self._taken = (0.0,) * len(PAST_ACTION_UNITS), 0
         self._see(self._begin())
         ends_m = self._seen["sensors"][[INDEX["track0"], INDEX["track18"]]]  # on the grid, the road is nearly straight
@@ -35,6 +40,7 @@ class RemoteEnv(gymnasium.Env[Observation, np.ndarray], ABC):
         return self._seen, {**self._telemetry(), "setup": self._setup}
 
     def step(self, action: np.ndarray) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
+        self._claim()
         controls, before_m = clip_action(action), self._reading("distRaced")
         self._past_actions, self._taken = (*controls, *self._past_actions[:3]), self._taken + 1
         seen, outcome = self._drive(controls)
@@ -54,6 +60,15 @@ class RemoteEnv(gymnasium.Env[Observation, np.ndarray], ABC):
     @abstractmethod
     def _drive(self, controls: tuple[float, float, float]) -> tuple[Observation, str | None]:
         """The same after one step, and the outcome if that was the last."""
+
+    @property
+    def _is_inherited(self) -> bool:
+        return self._owner not in (None, os.getpid())
+
+    def _claim(self) -> None:
+        if self._is_inherited:
+            raise DriveError("this environment's race belongs to the process that was forked: make a new environment")
+        self._owner = os.getpid()
 
     def _see(self, seen: Observation) -> None:
         readings = seen["sensors"]

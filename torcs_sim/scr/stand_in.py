@@ -1,91 +1,149 @@
-"""A stand-in for the `torcs` command that gym-torcs launches: `python -m torcs_sim.scr.stand_in FOLDER FLAGS...`."""
+"""A stand-in for the patched `torcs` that gym-torcs and its forks launch.
 
-import argparse
-import fcntl
+The command is only a stub, which its launcher can see and kill by that name. Its game runs here for as long as it
+lives, out of reach of the launcher's interpreter and variables.
+"""
+
+import contextlib
+import itertools
 import json
 import os
+import select
 import shlex
-import signal
+import socket
 import subprocess
 import sys
 import tempfile
-import threading
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+from threading import Thread
 from typing import Any
-from xml.etree import ElementTree
 
 from torcs_sim.errors import DriveError
-from torcs_sim.scr.heat import Rules
-from torcs_sim.scr.server import Server, bind
+from torcs_sim.scr import stub
+from torcs_sim.scr.ports import Ports
+from torcs_sim.scr.rules import CHAMPIONSHIP, GYM_TORCS, Game, Rules, read_race_file
+from torcs_sim.scr.server import Server, Watch, open_game
 
-PORT, STEP_S = 3101, 0.2  # those of gym-torcs's own game
-RULES = "rules.json"
-UNSHIPPED_CONFIG = "gym_torcs/raceconfigs/default.xml"  # what the package names by default, and does not ship
+UNSHIPPED_RACE_FILE = "gym_torcs/raceconfigs/default.xml"  # what the package names by default, and does not ship
+GYM_TORCS_FLAGS = {"-vision", "-raceconfig", "-p"}  # which the championship's game does not have
 RELAUNCH_PATIENCE_S = 5
+SOCKET, MAX_BYTES = "games", 2**16
 
 
-def run_beside(command: Sequence[str], overrides: Mapping[str, Any]) -> int:
-    """Run `command` with the stand-in first on its PATH, and return its exit status. `overrides` are of `Rules`."""
-    with tempfile.TemporaryDirectory(prefix="torcs-") as folder, Path(folder, RULES).open("w") as rules:
-        fcntl.flock(rules, fcntl.LOCK_EX)  # stand-ins end when this is let go, however this process ends
-        print(json.dumps(overrides), file=rules, flush=True)
-        words = shlex.join([sys.executable, "-P", "-m", __spec__.name, folder])
-        (script := Path(folder, "torcs")).write_text(f'#!/bin/sh\nexec {words} "$@"\n')
-        script.chmod(0o700)
-        try:
-            return subprocess.call(command, env={**os.environ, "PATH": os.pathsep.join([folder, *os.get_exec_path()])})
-        except OSError as error:
-            raise DriveError(f"{command[0]} cannot be run ({error.strerror}): check its name") from None
+class StandIn:
+    """`overrides` are of `Rules`, and come before a launch's flags and race file. `port` is the first client's."""
+
+    def __init__(self, ports: Ports, port: int | None, overrides: Mapping[str, Any], watch: Watch) -> None:
+        self._ports, self._port, self._overrides, self._watch = ports, port, overrides, watch
+        self._games: dict[socket.socket, Thread] = {}  # by the link to each one's stub
+
+    def run(self, command: Sequence[str]) -> int:
+        """Run `command` with the stand-in first on its PATH, and return its exit status."""
+        for _, ports in self._offers(Rules(**self._overrides), {}):
+            for port in ports:  # or the command's client would join someone else's game
+                self._ports.listen(port).close()
+        with tempfile.TemporaryDirectory(prefix="stand-in-") as folder, _listening_in(folder) as listener:
+            path = os.pathsep.join([str(_write_commands(Path(folder))), *os.get_exec_path()])
+            (doorman := Thread(target=self._accept, args=[listener])).start()
+            try:
+                return subprocess.call(command, env={**os.environ, "PATH": path})
+            except OSError as error:
+                raise DriveError(f"{command[0]} cannot be run ({error.strerror}): check its name") from None
+            finally:
+                listener.shutdown(socket.SHUT_RDWR)
+                doorman.join()
+                self._end_games()
+
+    def _accept(self, listener: socket.socket) -> None:
+        while True:
+            try:
+                link, _ = listener.accept()
+            except OSError:
+                return
+            folder, name, *flags = json.loads(link.recv(MAX_BYTES) or '["", "a stub that was killed at once"]')
+            if name == "torcs":
+                self._games = {each: game for each, game in self._games.items() if game.is_alive()}
+                self._games[link] = Thread(target=self._host, args=[link, Path(folder), flags])
+                self._games[link].start()
+                continue
+            if name == "kill":
+                self._end_games()
+            link.close()
+
+    def _end_games(self) -> None:
+        for link, game in self._games.items():
+            with contextlib.suppress(OSError):
+                link.shutdown(socket.SHUT_RD)
+            game.join()
+
+    def _host(self, link: socket.socket, folder: Path, flags: Sequence[str]) -> None:
+        with link:
+            try:
+                self._play(link, folder, dict(itertools.pairwise([*flags, ""])))
+            except DriveError as error:
+                with contextlib.suppress(OSError):
+                    link.send(f"torcs: error: {error}".encode())
+
+    def _play(self, link: socket.socket, folder: Path, flags: Mapping[str, str]) -> None:
+        """`flags` gives the word after each. Those that are not read are about the window, the clock and recording."""
+        rules = replace(_rules_of(flags, folder), **self._overrides)
+        with contextlib.ExitStack() as stack:
+            offers = [
+                (game, [stack.enter_context(self._ports.listen(port, RELAUNCH_PATIENCE_S)) for port in ports])
+                for game, ports in self._offers(rules, flags)
+            ]
+            race = open_game(rules)
+            with contextlib.closing(race), stack.pop_all():  # the ports go first
+                ready = select.select([link, *(each for _, listeners in offers for each in listeners)], [], [])[0]
+                if link not in ready:
+                    game, listeners = next(offer for offer in offers if ready[0] in offer[1])
+                    server = Server(race, listeners, replace(rules, game=game), lambda _: None, self._watch)
+                    server.serve(until=[link], once="-r" in flags)
+
+    def _offers(self, rules: Rules, flags: Mapping[str, str]) -> list[tuple[Game, list[int]]]:
+        """The ports to listen on. Where nothing names one, the first client to call settles which game it expects."""
+        if "-p" in flags:
+            if not flags["-p"].isdecimal():
+                raise DriveError(f"-p takes a port's number, not {flags['-p']!r}")
+            firsts = [int(flags["-p"])]
+        else:
+            firsts = [self._port - min(rules.seats)] if self._port else [GYM_TORCS.port, CHAMPIONSHIP.port]
+        offers = []
+        for first in firsts:
+            is_scr = CHAMPIONSHIP.port <= first < GYM_TORCS.port and GYM_TORCS_FLAGS.isdisjoint(flags)
+            game = self._overrides.get("game", CHAMPIONSHIP if is_scr else GYM_TORCS)
+            offers.append((game, [first + seat for seat in rules.seats]))
+        return offers
 
 
-def read_race_config(path: Path) -> dict[str, Any]:
-    """The `Rules` that a TORCS race file sets. Its other drivers become our traffic."""
-    try:
-        root = ElementTree.parse(path).getroot()
-        race = _value(root, "Races", "1", "name")
-        drivers = root.findall("section[@name='Drivers']/section")
-        grid_m = float(_value(root, race, "Starting Grid", "distance to start") or Rules.grid_m)
-        return {
-            "track": _value(root, "Tracks", "1", "name") or Rules.track,
-            "traffic": max(0, len(drivers) - 1),
-            "laps": int(float(_value(root, race, "laps") or 0)) or None,
-            "grid_m": grid_m,
-        }
-    except (OSError, ElementTree.ParseError, ValueError, SyntaxError) as error:
-        raise DriveError(f"the race file {path} cannot be read ({error}): correct race_config_path") from None
+def _rules_of(flags: Mapping[str, str], folder: Path) -> Rules:
+    rules = Rules(fuel="-nofuel" not in flags, noisy="-noisy" in flags, vision="-vision" in flags)
+    named = flags.get("-raceconfig") or flags.get("-r")
+    if named and ((path := folder / named).exists() or not path.match(UNSHIPPED_RACE_FILE)):
+        return replace(rules, **read_race_file(path))
+    return rules
 
 
-def _value(root: ElementTree.Element, *names: str) -> str:
-    element = root.find("/".join(f"*[@name='{name}']" for name in names))
-    return "" if element is None else element.get("val", "")
+def _listening_in(folder: str) -> socket.socket:
+    listener, descriptor = socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET), os.open(folder, os.O_PATH)
+    listener.bind(f"/proc/self/fd/{descriptor}/{SOCKET}")  # a socket's path is limited to 107 bytes
+    os.close(descriptor)
+    listener.listen()
+    return listener
 
 
-def main(folder: Path, flags: Sequence[str]) -> None:
-    parser = argparse.ArgumentParser(allow_abbrev=False, add_help=False)
-    for switch in ("-nofuel", "-nolaptime", "-nodamage", "-noisy", "-vision"):
-        parser.add_argument(switch, action="store_true")
-    parser.add_argument("-raceconfig", type=Path)
-    parser.add_argument("-p", type=int, default=PORT)
-    asked, _ = parser.parse_known_args(flags)  # the rest are about the window, the clock and recording
-    rules = Rules(step_s=STEP_S, fuel=not asked.nofuel, noisy=asked.noisy, vision=asked.vision, extended=True)
-    if asked.raceconfig and (asked.raceconfig.exists() or not asked.raceconfig.match(UNSHIPPED_CONFIG)):
-        rules = replace(rules, **read_race_config(asked.raceconfig))
-    stored = (folder / RULES).open()
-    rules = replace(rules, **json.load(stored))
-
-    def end_with_the_command() -> None:
-        fcntl.flock(stored, fcntl.LOCK_SH)
-        os.kill(os.getpid(), signal.SIGTERM)
-
-    threading.Thread(target=end_with_the_command, daemon=True).start()
-    Server(bind(asked.p, RELAUNCH_PATIENCE_S), rules, real_time=False, say=lambda _: None).serve()
-
-
-if __name__ == "__main__":
-    signal.signal(signal.SIGINT, signal.SIG_DFL)
-    try:
-        main(Path(sys.argv[1]), sys.argv[2:])
-    except DriveError as error:
-        sys.exit(f"torcs: error: {error}")
+def _write_commands(folder: Path) -> Path:
+    """`torcs`, and the commands with which its launchers would end other people's games and type into their windows."""
+    (python := folder / "torcs").symlink_to(Path(sys.executable).resolve())  # which names the process
+    call = shlex.join([str(python), "-IS", stub.__file__, str(folder / SOCKET)])
+    kill = f'case " $* " in *" torcs "*|*" torcs-bin "*) exec {call} kill;; esac\n'
+    scripts = {"torcs": f'exec {call} torcs "$@"', "xte": "exit 0"}
+    for name in "pkill", "killall":
+        scripts[name] = f'{kill}PATH={shlex.quote(os.pathsep.join(os.get_exec_path()))}\nexec {name} "$@"'
+    (commands := folder / "bin").mkdir()
+    for name, script in scripts.items():
+        (commands / name).write_text(f"#!/bin/sh\n{script}\n")
+        (commands / name).chmod(0o700)
+    return commands
