@@ -1,13 +1,18 @@
+import copy
 import json
+import multiprocessing
 import os
+import pickle
 import signal
 import subprocess
 import sys
+from contextlib import closing
 from pathlib import Path
 
 import gymnasium
 import numpy as np
 import pytest
+from gymnasium.error import ResetNeeded
 from gymnasium.utils.env_checker import check_env, data_equivalence
 
 from recorder.loop import drive
@@ -104,16 +109,45 @@ def test_every_car_drives():
     assert all(end["outcome"] == "finished" and end["distance_m"] > 15 for end in ends)
 
 
-def test_the_vector_form_matches_single_games():
-    settings = {"observe": "sensors", "steps": 4}
-    fast = gymnasium.make_vec("Torcs/Pass-v0", 2, **settings)
-    plain = gymnasium.make_vec("Torcs/Pass-v0", 2, vectorization_mode="sync", **settings)
-    assert type(fast).__name__ == "TorcsVectorEnv"
-    assert data_equivalence(fast.reset(seed=5), plain.reset(seed=5), exact=True)
-    for actions in np.random.default_rng(0).uniform(0, 0.2, (12, 2, 3)):  # across two automatic resets
-        assert data_equivalence(fast.step(actions)[:4], plain.step(actions)[:4], exact=True)
-    fast.close()
-    plain.close()
+@pytest.mark.parametrize(("vectorization", "autoreset"), [(None, "SameStep"), ("async", "NextStep")])
+def test_make_vec_takes_wrappers_and_autoreset_modes(vectorization, autoreset):
+    options = {"autoreset_mode": autoreset}, [gymnasium.wrappers.FlattenObservation]
+    with closing(gymnasium.make_vec("Torcs/Pass-v0", 2, vectorization, *options, observe="aux", steps=1)) as envs:
+        envs.reset(seed=5)
+        seen, _, _, truncated, info = envs.step(np.array([STRAIGHT_ON] * 2))
+    assert (seen.shape, truncated.all(), "final_obs" in info) == ((2, 10), True, autoreset == "SameStep")
+    assert seen[:, 4].tolist() == [0 if autoreset == "SameStep" else STRAIGHT_ON[1]] * 2  # the last accelerator
+
+
+def test_a_copy_has_the_same_settings_and_a_game_of_its_own():
+    with gymnasium.make("Torcs/Pass-v0", observe="sensors", steps=3, car="p406") as env:
+        wanted = tuple(finish(env, STRAIGHT_ON, seed=0))
+        for duplicate in copy.deepcopy, lambda original: pickle.loads(pickle.dumps(original)):
+            with duplicate(env) as twin:
+                with pytest.raises(ResetNeeded):
+                    twin.step(STRAIGHT_ON)
+                assert data_equivalence(tuple(finish(twin, STRAIGHT_ON, seed=0)), wanted, exact=True)
+        with pytest.raises(TypeError, match="cannot be copied"):
+            copy.deepcopy(env.unwrapped.race)
+        assert data_equivalence(tuple(finish(env, STRAIGHT_ON, seed=0)), wanted, exact=True)
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_a_forked_process_leaves_its_parents_game_alone():
+    def child():
+        for use in env.render, lambda: env.step(STRAIGHT_ON):
+            with pytest.raises(DriveError, match="forked: call reset"):
+                use()
+        assert data_equivalence(tuple(finish(env, STRAIGHT_ON, seed=0)), wanted, exact=True)
+        env.close()
+
+    with TorcsEnv("pass", observe="sensors", steps=3, render_mode="rgb_array") as env:
+        wanted = tuple(finish(env, STRAIGHT_ON, seed=0))
+        env.reset(seed=0)
+        (forked := multiprocessing.get_context("fork").Process(target=child)).start()
+        forked.join()
+        assert forked.exitcode == 0
+        assert data_equivalence(env.step(STRAIGHT_ON), wanted[1], exact=True)
 
 
 @pytest.mark.parametrize(

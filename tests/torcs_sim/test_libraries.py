@@ -45,3 +45,12 @@ def test_the_pictures_are_the_same():
         assert metres_driven(race, "g-track-1") == metres_driven(plain, "g-track-1")
         assert race.engine.frame().std() > 10
         assert np.array_equal(race.engine.frame(), plain.engine.frame())
+
+
+def test_freeglut_is_found_by_its_usual_name(tmp_path, monkeypatch):
+    (installed,) = {path.resolve() for path in find_torcs().lib.parent.glob("libglut.so.3*")}
+    installed.copy(tmp_path / "libglut.so.3")
+    monkeypatch.setenv("LD_LIBRARY_PATH", str(tmp_path))
+    with contextlib.closing(Race("g-track-1", ROAD_CAMERA)) as race:
+        loaded = Path(f"/proc/{race.engine.process.pid}/maps").read_text().split()
+    assert {path for path in loaded if "libglut" in path} == {str(tmp_path / "libglut.so.3")}

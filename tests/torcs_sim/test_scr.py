@@ -12,9 +12,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.support import refusal, scr_server
+from torcs_sim.engine.protocol import Grid
 from torcs_sim.install import find_torcs
 from torcs_sim.scr import messages
-from torcs_sim.scr.stand_in import read_race_config
+from torcs_sim.scr.rules import read_race_file
 
 SCR_SIZES = {  # in the order in which the competition's server sends them
     **dict.fromkeys(("angle", "curLapTime", "damage", "distFromStart", "distRaced", "fuel", "gear", "lastLapTime"), 1),
@@ -25,12 +26,12 @@ SCR_SIZES = {  # in the order in which the competition's server sends them
 
 
 class Client(contextlib.AbstractContextManager):
-    def __init__(self, port, request=b"SCR"):
+    def __init__(self, port, request=b"SCR", alone=True):
         self.socket = socket.socket(socket.AF_INET, socket.SOCK_DGRAM)
         self.socket.settimeout(30)
         self.socket.connect(("127.0.0.1", port))
         assert self.ask(request) == b"***identified***\0"
-        self.state = self.read()
+        self.state = self.read() if alone else None
 
     def __exit__(self, *_):
         self.socket.close()
@@ -61,7 +62,7 @@ def port(tmp_path_factory):
 def test_the_state_has_scrs_sensors_at_the_angles_asked_for(port):
     with Client(port) as usual:
         assert [(name, np.size(value)) for name, value in usual.state.items()] == list(SCR_SIZES.items())
-        assert usual.state["track"][::18] == pytest.approx([7.5, 7.5], abs=0.1)
+        assert usual.state["track"][::18] == pytest.approx([5, 10], abs=0.1)  # pole is on the left
         assert (usual.state["racePos"], usual.state["gear"], usual.state["focus"]) == (2, 0, [-1] * 5)
         assert 50 < min(usual.state["opponents"][14:22]) < 101  # ahead, round the bend
         with Client(port, b"SCR(init -30" + b" 0" * 17 + b" 40)") as own:
@@ -71,10 +72,14 @@ def test_the_state_has_scrs_sensors_at_the_angles_asked_for(port):
 
 def test_gear_clutch_brake_and_focus_work(port):
     with Client(port) as client:
-        assert client.act("(accel 1)(gear 0)(focus -90)")["focus"] == pytest.approx([7.5] * 5, abs=0.1)
+        grid = client.state
+        assert client.act("(accel 1)(gear 1)", 49)["rpm"] > 5 * grid["rpm"]  # in the countdown, only the engine turns
+        assert (grid["curLapTime"], client.state["curLapTime"]) == (-0.982, -0.002)
+        assert (client.state["distRaced"], client.state["gear"], client.state["focus"]) == (0, 0, [-1] * 5)
+        assert client.act("(accel 1)(gear 0)(focus -90)")["focus"] == pytest.approx([5] * 5, abs=0.1)
         assert client.act("(accel 1)(gear 0)(focus -90)", 48)["focus"] == [-1] * 5  # once a second
         assert abs(client.state["speedX"]) < 0.5
-        assert client.state["curLapTime"] == pytest.approx(49 * 0.02)
+        assert client.state["curLapTime"] == pytest.approx(49 * 0.02 - 0.002)
         assert abs(client.act("(accel 1)(gear 1)(clutch 1)", 50)["speedX"]) < 0.5
         assert client.state["rpm"] > 8000
         assert client.act("(accel 0.6)(gear 1)", 100)["speedX"] > 15
@@ -88,7 +93,7 @@ def test_gear_clutch_brake_and_focus_work(port):
 def test_a_client_races_to_the_flag_and_its_laps_are_timed(tmp_path):
     with scr_server("--track michigan --laps 2", tmp_path) as (port, _), Client(port) as client:
         while isinstance(state := client.state, dict):
-            steer, gear = state["angle"] - 0.15 * state["trackPos"], 1 + int(state["speedX"] // 55)
+            steer, gear = state["angle"] - 0.15 * state["trackPos"], 1 + int(state["speedX"] / 55)
             client.act(f"(steer {steer})(accel {0.6 * (state['speedX'] < 160)})(gear {gear})")
             last = state
     assert client.state == b"***shutdown***\0"
@@ -105,7 +110,7 @@ def test_nonsense_and_vanished_clients_never_stop_it(port):
         nonsense = [b"", b"(", b"(steer)", b"(steer nan)(accel 1e999)(gear 99)(focus 1e300)", b"((((" * 15000]
         for step, datagram in enumerate([*nonsense, *(rng.bytes(200) for _ in range(20))], 1):
             stranger.sendto(b"(meta 1)", ("127.0.0.1", port))
-            assert client.act(datagram)["curLapTime"] == pytest.approx(step * 0.02)
+            assert client.act(datagram)["curLapTime"] == pytest.approx(step * 0.02 - 0.982)
 
 
 def test_it_waits_for_a_slow_client_unless_in_real_time(port, tmp_path):
@@ -116,9 +121,9 @@ def test_it_waits_for_a_slow_client_unless_in_real_time(port, tmp_path):
             slow.read()
     with scr_server("--real-time --noisy", tmp_path) as (port, server), Client(port) as client:
         client.socket.send(b"(accel 0.6)(gear 1)")
-        states = [client.read() for _ in range(50)]
+        states = [client.read() for _ in range(75)]
         assert states[-1]["speedX"] > 1
-        assert np.std([state["track"][0] for state in states]) == pytest.approx(0.75, rel=0.4)
+        assert np.std([state["track"][0] for state in states]) == pytest.approx(0.5, rel=0.4)
         server.send_signal(signal.SIGINT)
         while isinstance(last := client.read(), dict):
             pass
@@ -145,5 +150,5 @@ def test_any_datagram_is_an_action_within_bounds(datagram):
 
 
 def test_the_games_own_race_files_are_understood():
-    rules = read_race_config(find_torcs().data / "config/raceman/practice.xml")
-    assert (rules["grid_m"], rules["traffic"], rules["laps"]) == (100, 0, 20)
+    rules = read_race_file(find_torcs().data / "config/raceman/practice.xml")
+    assert (rules["grid"], rules["traffic"], rules["laps"]) == (Grid(1, 100), 0, 20)
