@@ -119,6 +119,17 @@ def test_make_vec_takes_wrappers_and_autoreset_modes(vectorization, autoreset):
     assert seen[:, 4].tolist() == [0 if autoreset == "SameStep" else STRAIGHT_ON[1]] * 2  # the last accelerator
 
 
+def test_stable_baselines3_runs_it_in_processes_of_its_own():
+    from stable_baselines3.common.env_util import make_vec_env  # here, since most tests need no torch
+    from stable_baselines3.common.vec_env import SubprocVecEnv
+
+    settings = {"env_kwargs": {"observe": "sensors", "steps": 1, "render_mode": None}, "vec_env_cls": SubprocVecEnv}
+    with closing(make_vec_env("torcs_sim:Torcs/Lap-v0", 1, **settings)) as envs:
+        envs.reset()
+        _, rewards, dones, infos = envs.step(STRAIGHT_ON[None])
+    assert (rewards[0] > 0.5, dones[0], infos[0]["outcome"]) == (True, True, "finished")
+
+
 def test_a_copy_has_the_same_settings_and_a_game_of_its_own():
     with gymnasium.make("Torcs/Pass-v0", observe="sensors", steps=3, car="p406") as env:
         wanted = tuple(finish(env, STRAIGHT_ON, seed=0))
