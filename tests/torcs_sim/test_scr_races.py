@@ -132,12 +132,14 @@ def test_a_recording_has_an_episode_for_each_lap_and_none_of_standing(race, tmp_
     with contextlib.closing(Follower(Demonstrations(tmp_path, rules))) as follower:
         follower.follow(heat := Heat(race, rules, ANGLES_DEG, np.random.default_rng(0)), [3001])
         drive(heat, [45], 620)
+        raced_x_m = race.cars[0].x_m
         drive(heat, [0], 150)
         heat.close()
     lap, rest = map(read_episode, episodes_in(tmp_path))
     assert (lap.outcome, rest.outcome, rest.terminated) == ("finished", "stuck", True)
     assert lap.telemetry["distance_m"][-1] == pytest.approx(2311.8 + 25 + 2.5, abs=2.5)
     assert np.array_equal(lap.sensors.values[-1], rest.sensors.values[0])
+    assert rest.telemetry["x_m"][620 - lap.steps] == np.float32(raced_x_m)  # the replay is the race, bit for bit
 
 
 def test_each_race_gets_a_video_of_its_own_length(race, tmp_path):

@@ -113,8 +113,8 @@ class Heat:
             angles_deg = [entrant.angles_deg for entrant in self.entrants]
             yield (again := Heat(mirror, self.rules, angles_deg, copy.deepcopy(self._first_rng)))
             while commands := tape.get():
-                for _ in range(round(self.rules.game.step_s / MOMENT_S)):
-                    again._run(commands, MOMENT_S)
+                for moment in range(round(self.rules.game.step_s / MOMENT_S)):
+                    again._run([] if moment else commands, MOMENT_S)  # only once, since a gear change alters them
                     yield again
 
         return moments()
@@ -124,7 +124,7 @@ class Heat:
             tape.put(None)
 
     def _run(self, commands: list[Command], duration_s: float) -> None:
-        self.commands = commands
+        self.commands = commands or self.commands
         self.race.run(commands, round(duration_s / TICK_S), scale=0)
         for entrant in self.entrants:
             entrant.view.look()
