@@ -138,7 +138,7 @@ def _write_commands(folder: Path) -> Path:
     """`torcs`, and the commands with which its launchers would end other people's games and type into their windows."""
     (python := folder / "torcs").symlink_to(Path(sys.executable).resolve())  # which names the process
     call = shlex.join([str(python), "-IS", stub.__file__, str(folder / SOCKET)])
-    kill = f'case " $* " in *" torcs "*|*" torcs-bin "*) exec {call} kill;; esac\n'
+    kill = f'for word; do case "$word" in torcs|torcs-bin) exec {call} kill;; esac; done\n'
     scripts = {"torcs": f'exec {call} torcs "$@"', "xte": "exit 0"}
     for name in "pkill", "killall":
         scripts[name] = f'{kill}PATH={shlex.quote(os.pathsep.join(os.get_exec_path()))}\nexec {name} "$@"'
