@@ -167,11 +167,9 @@ RECIPES = [
     ),
     when(critic="lsgan").use(critic_updates=16, slope_penalty=0.5),
     # Validation costs at most about a third as much as training.
-    when().use(
-        validation_episodes=lambda run: max(1, min(run.env_steps // (6 * run.steps), 8)),
-        validate_every=lambda run: max(5 * run.batch_steps, 3 * run.validation_episodes * run.steps),
-    ),
+    when().use(validation_episodes=lambda run: max(1, min(run.env_steps // (6 * run.steps), 8))),
     when(mode="lap", reads_actions=False).use(validation_episodes=lambda run: min(4, 1 + run.env_steps // 4000)),
+    when().use(validate_every=lambda run: max(5 * run.batch_steps, 3 * run.validation_episodes * run.steps)),
     when(learn_on="state").use(validation_episodes=6, validate_every=lambda run: max(15_000, run.env_steps // 6)),
 ]
 # fmt: on

@@ -1,4 +1,4 @@
-"""The experiments on people's laps behind docs/results-laps.md. It goes on after a stop.
+"""The experiments on people's laps behind docs/results.md. It goes on after a stop.
 
 Run as `python -m tools.people LOGS [PART ...]`, where LOGS is a folder of SCR clients' CSV logs, a lap in each.
 """

@@ -1,4 +1,4 @@
-"""The experiments behind docs/results-styles.md. Run as `python -m tools.styles [PART ...]`."""
+"""The experiments behind docs/results.md. Run as `python -m tools.styles [PART ...]`."""
 
 import json
 from functools import partial

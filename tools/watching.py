@@ -1,4 +1,4 @@
-"""The experiments behind docs/results-watching.md. Run as `python -m tools.watching [PART ...]`."""
+"""The experiments behind docs/results.md. Run as `python -m tools.watching [PART ...]`."""
 
 import json
 from functools import partial

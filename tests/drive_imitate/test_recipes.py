@@ -39,6 +39,7 @@ def test_a_recipe_is_whole_keeps_what_is_given_and_follows_from_its_departures(c
     assert None not in settings.values()
     assert settings.items() >= options.items()
     assert asdict(TrainConfig(**settings)).items() >= settings.items()
+    assert departures(case, settings).keys() <= options.keys()
     assert recipe_for(case, departures(case, settings)) == hyper
 
 

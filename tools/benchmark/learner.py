@@ -1,4 +1,4 @@
-"""A TRPO update against sb3-contrib's on the same network and batch, and a whole iteration's updates."""
+"""A TRPO update against sb3-contrib's on the same network and batch."""
 
 import copy
 import warnings
@@ -8,13 +8,13 @@ import torch
 from drive_imitate.learning.infogail import REPLAYED_BATCHES, InfoGail
 from drive_imitate.learning.start import discover_and_clone
 from drive_imitate.learning.tuning import Tuning
-from drive_imitate.task_settings import BATCH_STEPS, EXPLORATION
+from drive_imitate.task_settings import hyper.batch_steps, EXPLORATION
 from gymnasium.spaces import Box
 
 from drive_imitate.algorithms.trpo import trpo_step
-from drive_imitate.config import LearningConfig
-from drive_imitate.data.trajectory import all_steps
-from drive_imitate.models.policy import Interface
+from drive_imitate.data.steps import all_steps
+from drive_imitate.hyperparameters import Hyperparameters
+from drive_imitate.recipes import DEFAULTS
 from drive_imitate.rollouts.collector import Collector
 from drive_imitate.runs.run import Run
 from feature_cache.config import MachineConfig
@@ -24,10 +24,10 @@ from tools.sb3_oracle import sb3_trpo
 
 
 def measure() -> Rows:
-    run, config, cpu = Run.open(RUN), LearningConfig(), torch.device("cpu")
+    run, hyper, cpu = Run.open(RUN), Hyperparameters(**DEFAULTS), torch.device("cpu")
     with Collector(run.spec, run.recipe_on(MachineConfig(device="cpu")), None) as collector:
-        codes = np.tile(run.codes, (BATCH_STEPS // run.spec.steps // 2, 1))
-        rollouts = [result.rollout for result in collector.drive(run.policy, codes, Purpose.TRAINING, 0)]
+        codes = np.tile(run.codes, (hyper.batch_steps // run.spec.steps // 2, 1))
+        rollouts = [result.rollout for result in collector.drive(run.policy.actor(), codes, Purpose.TRAINING, 0)]
 
     for batch in (rollouts, 4 * rollouts):
         steps = all_steps(batch, cpu)
@@ -35,11 +35,11 @@ def measure() -> Rows:
 
         def ours(batch=batch, advantages=advantages) -> float:
             policy = copy.deepcopy(run.policy)
-            return seconds(lambda: trpo_step(policy, all_steps(batch, cpu), advantages, config.max_kl))
+            return seconds(lambda: trpo_step(policy, all_steps(batch, cpu), advantages, hyper))
 
         def theirs(steps=steps, advantages=advantages) -> float:
             with warnings.catch_warnings(action="ignore"):
-                return seconds(sb3_trpo(run.policy, steps, advantages, config.max_kl).train)
+                return seconds(sb3_trpo(run.policy, steps, advantages, hyper).train)
 
         ours_s, theirs_s = side_by_side(ours, theirs, rounds=3)
         yield (
@@ -47,14 +47,3 @@ def measure() -> Rows:
             f"{ours_s:.2f} s, {theirs_s / ours_s:.1f}× as fast as sb3-contrib ({theirs_s:.2f} s)",
         )
 
-    interface = Interface(Box(*run.policy.action_bounds.numpy()), EXPLORATION, [])
-    start = discover_and_clone(
-        [each.stretch(0, len(each)) for each in rollouts], (), interface, config, Tuning(), "cpu"
-    )
-    trainer = InfoGail(start, config, Tuning(), env_steps=10**6)
-    times_s = [seconds(lambda: trainer.iterate(lambda _: rollouts, len(rollouts))) for _ in range(REPLAYED_BATCHES + 3)]
-    iteration_s = np.median(times_s[REPLAYED_BATCHES:])
-    yield (
-        "all of an iteration's updates",
-        f"{iteration_s:.2f} s, or {1e3 * iteration_s / sum(map(len, rollouts)):.2f} ms a step",
-    )

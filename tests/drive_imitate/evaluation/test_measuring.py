@@ -5,6 +5,7 @@ import pytest
 
 from drive_imitate import EvaluateConfig, RecordConfig, evaluate, record_demos
 from drive_imitate.evaluation.intervals import mean_interval, share_interval, step_share_interval
+from torcs_sim.errors import DriveError
 
 
 def test_accuracy_is_of_unseen_episodes_and_the_baselines_stand_beside_it(learnt, circles, tmp_path, capsys):
