@@ -5,11 +5,6 @@ import warnings
 
 import numpy as np
 import torch
-from drive_imitate.learning.infogail import REPLAYED_BATCHES, InfoGail
-from drive_imitate.learning.start import discover_and_clone
-from drive_imitate.learning.tuning import Tuning
-from drive_imitate.task_settings import hyper.batch_steps, EXPLORATION
-from gymnasium.spaces import Box
 
 from drive_imitate.algorithms.trpo import trpo_step
 from drive_imitate.data.steps import all_steps
@@ -46,4 +41,3 @@ def measure() -> Rows:
             f"TRPO update, {len(advantages):,} steps",
             f"{ours_s:.2f} s, {theirs_s / ours_s:.1f}× as fast as sb3-contrib ({theirs_s:.2f} s)",
         )
-
