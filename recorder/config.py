@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 
 from tyro.conf import Positional, UseAppendAction, arg
 
-from recorder.cli import refuse, require_choices, require_range, run
+from recorder.cli import conform, refuse, require_range, run
 
 MAX_SEED = 2**32 - 1
 MAX_WORKERS = 256
@@ -53,7 +53,7 @@ class RecordConfig:
     """End an episode after so many whole laps, instead of after a number of steps."""
 
     def __post_init__(self) -> None:
-        require_choices(self)
+        conform(self)
         require_range(
             self, episodes=(1, 100_000), seed=(0, MAX_SEED), workers=(1, MAX_WORKERS), styles=(1, 2), laps=(1, MAX_LAPS)
         )
@@ -84,6 +84,7 @@ class EditConfig:
     """Other folders or episode files to copy in."""
 
     def __post_init__(self) -> None:
+        conform(self)
         require_range(self, start_s=(0, 10**6), end_s=(0, 10**6))
         if (self.trim is None) != (self.start_s is None and self.end_s is None):
             refuse("--trim NUMBER goes with --start-s, --end-s or both")
@@ -101,7 +102,7 @@ class ImportConfig:
     out: Path | None = None
     """The folder to add to; demos/ and the source's name if not given."""
     mode: Literal["turn", "pass", "lap"] | None = None
-    """The task that they show; lap if not given, or turn for demo.npz."""
+    """The task that they show; lap if not given. For demo.npz, pass if its episodes have 100 frames, or else turn."""
     track: str | None = None
     """The TORCS track to drive them on. If not given, the one that an SCR log fits, or the mode's own."""
     car: str | None = None
@@ -121,16 +122,18 @@ class ImportConfig:
     """Give an SCR log the pictures that the game draws at each step's place and heading."""
     steps: int | None = None
     """Steps in each episode that a long log is cut into; if not given, the mode's own number, but an SCR log's
-    laps stay whole. For demo.npz, how many frames each of its episodes has; 100 if not given."""
+    laps stay whole. For demo.npz, how many frames each of its episodes has, if its past actions do not show it."""
     crop: Annotated[tuple[int, ...], arg(metavar="LEFT TOP WIDTH HEIGHT")] = ()
-    """The part of a video that shows the road view, in pixels."""
+    """The part of a video that shows the road view, in pixels as a player shows them."""
     time: UseAppendAction[tuple[str, ...]] = ()
     """A stretch of a video to take, such as 90-130 or 1:30-2:10. Repeat it; the whole video if not given."""
     workers: int | None = None
     """Episodes to convert at once; one for each core if not given."""
+    forward: Literal["positive", "negative"] | None = None
+    """The sign of a DonkeyCar's throttle when it drives forward; the one that most of its records have if not given."""
 
     def __post_init__(self) -> None:
-        require_choices(self)
+        conform(self)
         require_range(self, row_s=(0.001, 0.5), steps=(2, 20_000), workers=(1, MAX_WORKERS))
         if not all(abs(angle) <= 180 for angle in self.angles):
             refuse("--angles must be from -180 to 180 degrees")
@@ -142,7 +145,7 @@ class ImportConfig:
 class ServeScrConfig:
     """Serve the SCR protocol on loopback, over the stock game.
 
-    Given a command after `--`, run that instead, with a stand-in for the `torcs` that gym-torcs launches on its PATH.
+    Given a command after `--`, run that instead, with a stand-in on its PATH for the `torcs` that it launches.
     """
 
     command: Positional[tuple[str, ...]] = ()
@@ -155,8 +158,17 @@ class ServeScrConfig:
     """How many slower cars; none, or as many as a command's race file has, if not given."""
     laps: int | None = None
     """The race's length; no end, or a command's race file's, if not given."""
-    port: int = 3001
-    """The UDP port; 0 for any that is free."""
+    clients: int | None = None
+    """How many race each other, each on the next port; 1, or as many as a command's race file has, if not given."""
+    port: int | None = None
+    """The first client's UDP port; 0 for any that is free. 3001 if not given; a command gets both that and 3101."""
+    game: Literal["championship", "gym-torcs"] | None = None
+    """Steps of 0.02 s after a countdown; or of 0.2 s with none, on port 3101. If not given, the championship's, or the
+    one that a command's port and flags belong to."""
+    video: Path | None = None
+    """An MP4 file to film the race into. Later races get numbered files beside it."""
+    record: Path | None = None
+    """A folder to add the clients' laps to, as demonstrations."""
     real_time: bool = False
     """Keep to the clock, and hold the last action if the client is late, instead of waiting for it."""
     noisy: bool = False
@@ -167,9 +179,10 @@ class ServeScrConfig:
     """Fixes the traffic and the noise."""
 
     def __post_init__(self) -> None:
-        require_range(self, port=(0, 65_535), laps=(1, 10_000), seed=(0, MAX_SEED))
-        if self.command and (self.real_time or self.port != ServeScrConfig.port):
-            refuse("--port and --real-time do not go with a command: gym-torcs fixes the port and sets the pace")
+        conform(self)
+        require_range(self, port=(0, 65_535), clients=(1, 10), laps=(1, 10_000), seed=(0, MAX_SEED))
+        if self.command and self.port == 0:
+            refuse("a command's client could not know which port was free: give --port the one that it uses")
 
 
 def main() -> None:

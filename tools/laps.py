@@ -1,4 +1,4 @@
-"""The experiments behind docs/results-laps.md. Run as `python -m tools.laps [PART ...]`; it goes on after a stop."""
+"""The experiments behind docs/results.md. Run as `python -m tools.laps [PART ...]`; it goes on after a stop."""
 
 import hashlib
 from collections import Counter
@@ -8,9 +8,9 @@ from pathlib import Path
 import numpy as np
 
 from drive_imitate import RecordConfig
-from drive_imitate.config import NO_AUGMENTATION
-from drive_imitate.run import Run
-from drive_imitate.scoring.intervals import Estimate, mean_interval
+from drive_imitate.evaluation.intervals import Estimate, mean_interval
+from drive_imitate.recipes import NO_AUGMENTATION
+from drive_imitate.runs.run import POLICY, Run
 from recorder.console import show_table
 from tools.experiment import RESULTS, SWEEPS, Experiments, drives_of, recorded, remembered
 from torcs_sim.drivers import KeysDriver, RobotDriver
@@ -81,7 +81,9 @@ class Laps(Experiments):
 
     def table(self) -> None:
         """The paper's Table 2, learnt on the features themselves. A seed's clone is the same in every row."""
-        rows = partial(self._sweep, "laps-table", self._demos("lap", "keys"), SEEDS, 0, latent=0, preset="default")
+        rows = partial(
+            self._sweep, "laps-table", self._demos("lap", "keys"), SEEDS, 0, latent=0, learn_on="observation"
+        )
         runs = rows(algo="bc")
         for row in TABLE_ROWS:
             runs += rows(env_steps=TABLE_STEPS, early_stopping=False, **row)
@@ -123,7 +125,7 @@ class Laps(Experiments):
 
     def _drives(self, run: Path, starts: int, **settings) -> dict:
         """Remembered by the policy's weights, so that runs which keep the same clone are driven once."""
-        policy, starts = hashlib.sha256(Run.open(run).policy.to_bytes()).hexdigest()[:16], self._starts(starts)
+        policy, starts = hashlib.sha256((run / POLICY).read_bytes()).hexdigest()[:16], self._starts(starts)
         name = "-".join(map(str, [policy, starts, *settings.values()]))
         (report,) = self._evaluate(f"laps/{name}", run, episodes=starts, **settings)["codes"]
         return report

@@ -1,4 +1,4 @@
-"""The experiments on people's laps behind docs/results-laps.md. It goes on after a stop.
+"""The experiments on people's laps behind docs/results.md. It goes on after a stop.
 
 Run as `python -m tools.people LOGS [PART ...]`, where LOGS is a folder of SCR clients' CSV logs, a lap in each.
 """
@@ -15,7 +15,8 @@ from pathlib import Path
 import numpy as np
 
 import drive_imitate as di
-from drive_imitate.run import Run, is_finished
+from drive_imitate.runs.folders import is_finished
+from drive_imitate.runs.run import Run
 from recorder.console import show_table
 from recorder.files import locked
 from tools.benchmark.timing import run_command

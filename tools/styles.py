@@ -1,12 +1,12 @@
-"""The experiments behind docs/results-styles.md. Run as `python -m tools.styles [PART ...]`."""
+"""The experiments behind docs/results.md. Run as `python -m tools.styles [PART ...]`."""
 
 import json
 from functools import partial
 from pathlib import Path
 
 from drive_imitate import read_episode
-from drive_imitate.config import NO_AUGMENTATION
-from drive_imitate.scoring.stored import EVALUATION
+from drive_imitate.evaluation.stored import EVALUATION
+from drive_imitate.recipes import NO_AUGMENTATION
 from recorder.console import show_table
 from recorder.folder import episodes_in
 from tools.experiment import SWEEPS, Experiments

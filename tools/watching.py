@@ -1,4 +1,4 @@
-"""The experiments behind docs/results-watching.md. Run as `python -m tools.watching [PART ...]`."""
+"""The experiments behind docs/results.md. Run as `python -m tools.watching [PART ...]`."""
 
 import json
 from functools import partial
@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from drive_imitate import ImportConfig, RecordConfig, import_demos, record_policy
-from drive_imitate.scoring.stored import EVALUATION
+from drive_imitate.evaluation.stored import EVALUATION
 from recorder.console import show_table
 from recorder.folder import episodes_in
 from tools.experiment import RESULTS, SWEEPS, Experiments, drives_of, recorded, remembered
@@ -32,12 +32,12 @@ class Watching(Experiments):
     def sensors(self) -> None:
         """The actions are in these files, and neither algorithm reads them."""
         self._score(
-            "watch-sensors", self._demos("lap", "keys"), lap_scale(6), STARTS, observe="sensors", preset="default"
+            "watch-sensors", self._demos("lap", "keys"), lap_scale(6), STARTS, observe="sensors", learn_on="observation"
         )
 
     def sensors_alone(self) -> None:
         self._score(
-            "watch-sensors-alone", self._empty_laps(), lap_scale(0), STARTS, observe="sensors", preset="default"
+            "watch-sensors-alone", self._empty_laps(), lap_scale(0), STARTS, observe="sensors", learn_on="observation"
         )
 
     def lap_video(self) -> None:

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike
 
-from torcs_sim.engine.protocol import Segment
+from torcs_sim.segment import Segment
 
 GRAVITY_MPS2 = 9.81
 CORNERING_SHARE, BRAKING_SHARE = 0.62, 0.45  # of the road's grip, in a safe drive
