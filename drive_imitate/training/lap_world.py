@@ -63,7 +63,7 @@ class LapWorld(World):
         self._starts = DemonstratedStarts(states, self.view, plan.spec.car or "", plan.hyper)
         self._mean_mps = float(np.concatenate(states)[:, SPEED].mean())
         self._failures: list[tuple[int, list[float]]] = []  # each with its style
-        blind = replace(plan.spec, observe="sensors", traffic=min(plan.spec.traffic, plan.hyper.most_traffic))
+        blind = replace(plan.spec, observe="sensors", columns=(), traffic=min(plan.spec.traffic, plan.hyper.most_traffic))
         self._open(blind if plan.hyper.teacher else plan.spec, by_state=plan.hyper.teacher)
 
     def observe(self) -> None:
