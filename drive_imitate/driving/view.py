@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from drive_imitate.driving.profiles import LINE, PACE, LapStyles
-from drive_imitate.driving.state import ALONG, ANGLE, NEAR_CAR, OFFSET, SIDESLIP, SIZE, SPEED, TRACK
+from drive_imitate.driving.state import ALONG, ANGLE, OFFSET, SIDESLIP, SIZE, SPEED, TRACK
 from torcs_sim.track import Track
 
 # Each part is scaled so that a difference of 1 is one that matters.
@@ -16,6 +16,7 @@ SAFE_SPEEDS_M, FASTEST_MPS = (0, 30, 80), 80
 LINE_AHEAD_M, PACE_AHEAD_M = (0, 15, 35), (0, 20, 50, 100)
 GUIDED = [OFFSET] * len(LINE_AHEAD_M) + [SPEED] * len(PACE_AHEAD_M)
 GUIDED_UNIT = np.float32([2] * len(LINE_AHEAD_M) + [3] * len(PACE_AHEAD_M))
+GUIDES = slice(len(MOTION), len(MOTION) + len(GUIDED))  # their columns in the view
 CHANGE_STEPS, CHANGE_GAIN = 3, 2.0
 
 
@@ -26,24 +27,29 @@ class StateView:
     20 to 80 m/s, they also let the critic notice one that is 2% off.
     """
 
-    def __init__(self, tracks: Sequence[Track], styles: LapStyles) -> None:
+    def __init__(self, tracks: Sequence[Track], styles: LapStyles, state_size: int) -> None:
         self.names, self.lengths_m = [track.name for track in tracks], styles.lengths_m
         self.half_widths_m = np.array([track.width_m / 2 for track in tracks])
         roads = list(map(_road_ahead, tracks))
-        self._roads, self._first_rows = np.concatenate(roads), np.cumsum([0, *map(len, roads[:-1])])
-        self._guides = np.concatenate(
-            [_style_ahead(styles, *each) for each in enumerate(map(len, roads))], 1, dtype=np.float32
-        )
-        self.demonstrable = len(MOTION) + len(GUIDED) + self._roads.shape[1]  # the first columns
+        self._first_rows = np.cumsum([0, *map(len, roads[:-1])])
+        guides = np.concatenate([_style_ahead(styles, *each) for each in enumerate(map(len, roads))], 1)
+        self._guides = (guides / GUIDED_UNIT).astype(np.float32)
+        self.demonstrable = GUIDES.stop + roads[0].shape[1]  # the first columns
+        # A policy calls this at every step, so nearly all of it is one product and one row of a table.
+        column, road = np.eye(state_size), np.zeros((state_size, roads[0].shape[1]))
+        own = column[:, MOTION] / MOTION_UNIT, column[:, GUIDED] / GUIDED_UNIT
+        rest = column[:, [SIDESLIP]] / SIDESLIP_UNIT_MPS, column[:, SIZE:]
+        self._gains = np.hstack([*own, road, *rest], dtype=np.float32)
+        self._table = np.pad(np.concatenate(roads), ((0, 0), (GUIDES.stop, self._gains.shape[1] - self.demonstrable)))
+        self._table[:, : len(MOTION)] = -MOTION_MEAN / MOTION_UNIT
 
     def __call__(self, states: np.ndarray, style: int | np.ndarray) -> np.ndarray:
-        """`style` is that of all the states, or of each."""
-        tracks = states[:, TRACK].astype(int)
-        rows = self._first_rows[tracks] + (states[:, ALONG] % self.lengths_m[tracks]).astype(int)
-        motion = (states[:, MOTION] - MOTION_MEAN) / MOTION_UNIT
-        differences = np.arcsinh((states[:, GUIDED] - self._guides[style, rows]) / GUIDED_UNIT)
-        rest = states[:, SIDESLIP:NEAR_CAR] / SIDESLIP_UNIT_MPS, states[:, SIZE:]
-        return np.concatenate([motion, differences, self._roads[rows], *rest], 1, dtype=np.float32)
+        """Of one state or many. `style` is that of all the states, or of each."""
+        tracks = states.T[TRACK].astype(int)
+        rows = self._first_rows[tracks] + (states.T[ALONG] % self.lengths_m[tracks]).astype(int)
+        seen = states @ self._gains + self._table[rows]
+        seen[..., GUIDES] = np.arcsinh(seen[..., GUIDES] - self._guides[style, rows])
+        return seen
 
     def transitions(self, states: np.ndarray, style: int) -> tuple[np.ndarray, np.ndarray]:
         """For the critic: what a demonstration can show of each step's state, and the next 0.3 s's change of motion.

@@ -26,7 +26,7 @@ from recorder.seeds import Purpose
 REPORT = "report.html"
 STAGES = 4
 CLIP_STEPS = 100
-TIME_SHARE = 0.05  # of training, for each of redrawing the page and filming the policy
+TIME_SHARE = 0.02  # of training, for each of redrawing the page and filming the policy
 FIRST_FILM_S = 240  # a shorter run is filmed only at its end
 
 

@@ -54,7 +54,9 @@ class StintsJob(NamedTuple):
         def act(observation: Observation) -> np.ndarray:
             action, code = actions[len(states)], self.codes[len(states) // stint_steps]
             see(observation)
-            seen = (NO_FEATURES, view(np.array(states[-1:]), style_of(code))[0]) if self.by_state else observed[-1]
+            seen = (
+                (NO_FEATURES, view(np.array(states[-1], np.float32), style_of(code))) if self.by_state else observed[-1]
+            )
             action += self.actor.act(seen[0], seen[1], code)
             return action @ TO_CONTROLS
 

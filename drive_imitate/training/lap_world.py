@@ -16,7 +16,7 @@ from drive_imitate.driving.pedal import TO_CONTROLS, with_two_pedals
 from drive_imitate.driving.profiles import LapStyles
 from drive_imitate.driving.rewards import augmentation
 from drive_imitate.driving.starts import DemonstratedStarts
-from drive_imitate.driving.state import NEAR_CAR, SPEED
+from drive_imitate.driving.state import NEAR_CAR, SPEED, state_size
 from drive_imitate.driving.view import StateView
 from drive_imitate.models.actor import Actor
 from drive_imitate.models.codes import CodeSpace, style_of
@@ -50,7 +50,12 @@ class LapWorld(World):
     ) -> None:
         """Each lap comes with its code."""
         self._training, self._plan, self._hyper = training, (plan := training.plan), plan.hyper
-        self.laps, self.styles, self.view, self.targets = laps, styles, StateView(plan.spec.roads(), styles), []
+        self.laps, self.styles, self.view, self.targets = (
+            laps,
+            styles,
+            StateView(plan.spec.roads(), styles, state_size(plan.spec.traffic)),
+            [],
+        )
         pieces = [(piece, code) for lap, code in laps for piece in lap.pieces]
         self.demonstrated = self.taught = join([self._transitions(*each) for each in pieces])
         self.posterior = Posterior(self.demonstrated.inputs.shape[1], space, plan.hyper.hidden_width).to(plan.device)
@@ -63,7 +68,9 @@ class LapWorld(World):
         self._starts = DemonstratedStarts(states, self.view, plan.spec.car or "", plan.hyper)
         self._mean_mps = float(np.concatenate(states)[:, SPEED].mean())
         self._failures: list[tuple[int, list[float]]] = []  # each with its style
-        blind = replace(plan.spec, observe="sensors", columns=(), traffic=min(plan.spec.traffic, plan.hyper.most_traffic))
+        blind = replace(
+            plan.spec, observe="sensors", columns=(), traffic=min(plan.spec.traffic, plan.hyper.most_traffic)
+        )
         self._open(blind if plan.hyper.teacher else plan.spec, by_state=plan.hyper.teacher)
 
     def observe(self) -> None:
