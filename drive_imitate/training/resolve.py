@@ -44,6 +44,7 @@ def resolve(config: TrainConfig) -> Plan:
     typed = {} if config.resume else config.given
     config, chosen, episodes, spec = choose(config)
     hyper, paths = Hyperparameters(**{name: getattr(config, name) for name in HYPERPARAMETERS}), list(episodes)
+    spec.road()  # a missing game or track should not wait for the features
     say_ignored(hyper, spec, typed)
     if config.start and not spec.has_laps:
         raise DriveError(f"only laps of the stock game have a grid, and the task is {spec.kind}: leave --start out")

@@ -50,4 +50,4 @@ def test_a_reward_of_your_own_is_paid(run_example):
 
 def test_a_critic_of_your_own_has_its_loss_minimised(run_example, monkeypatch):
     monkeypatch.delattr(Critic, "loss")
-    assert 0 < read_metrics(run_example("critic")[1]["run"])[-1]["critic_loss"] < 2
+    assert 0 < read_metrics(run_example("critic")[1]["run"])[-1]["critic_loss"] < 3

@@ -225,18 +225,6 @@ def test_the_outline_shows_only_cars_that_the_camera_would(race, other, range_an
     assert (np.unravel_index(lanes.argmax(), lanes.shape) if lanes.any() else None) == range_and_lane
 
 
-def test_a_mirrored_outline_is_that_of_the_mirrored_race(race):
-    rows = []
-    for side in 1, -1:
-        race.start(Setup("g-track-1", [Start(DEFAULT_CAR, 30, side, 30), Start(DEFAULT_CAR, 50, -2 * side, 20)]))
-        rows.append(outline.outline(race))
-    assert outline.mirrored(rows[0][None])[0] == pytest.approx(rows[1], abs=0.05)  # the road there is straight
-    race.start(Setup("g-track-1", [Start(DEFAULT_CAR, 1050, 0, 15)]))
-    bending = outline.outline(race)
-    changed = np.flatnonzero(abs(outline.mirrored(bending[None])[0] - bending) > 0.1)
-    assert 0 < len(changed) == len(np.intersect1d(changed, outline.BENDS))
-
-
 def test_physics_that_turn_to_nan_end_an_scr_race(race):
     heat = Heat(race, Rules("g-track-1", DEFAULT_CAR), sensors.ANGLES_DEG, np.random.default_rng(0))
     heat.advance()

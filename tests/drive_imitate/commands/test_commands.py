@@ -63,11 +63,12 @@ def test_a_run_drives_with_another_renderer(trained, tmp_path):
     }
 
 
-def test_bad_input_gets_one_line(tmp_path, project):
-    assert "record-demos" in refusal("train-driver", tmp_path)
+def test_bad_input_gets_one_line(tmp_path, project, monkeypatch):
     assert "--reward-speed must be" in refusal("train-driver --reward-speed nan", tmp_path)
-    assert "cannot be written" in refusal("train-driver --out /proc/run", project)
-    assert "not empty" in refusal(f"train-driver --out {project}", project)
+    monkeypatch.chdir(tmp_path)
+    for out, complaint in (None, "record-demos"), ("/proc/run", "cannot be written"), (project, "not empty"):
+        with pytest.raises(DriveError, match=complaint):
+            train_driver(TrainConfig(out=out))
     assert "apt-get install torcs" in refusal("train-driver", project, TORCS_DATA_DIR=tmp_path)
 
 

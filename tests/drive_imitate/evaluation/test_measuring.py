@@ -22,10 +22,11 @@ def test_accuracy_is_of_unseen_episodes_and_the_baselines_stand_beside_it(learnt
     (own,) = evaluate(EvaluateConfig(learnt.folder, episodes=0, test_demos=(circles,))).accuracy
     assert own.episodes == len(learnt.sources.held_out) == 6
     assert "Leaving out 24 episodes with the driving of one in training" in capsys.readouterr().err
-    record_demos(RecordConfig("circles", episodes=1, steps=9, seed=3, out=tmp_path / "same-seed"))
-    shutil.copy(learnt.sources.taught[5], tmp_path / "same-seed/copy.h5")
+    again = record_demos(RecordConfig("circles", episodes=45, steps=90, seed=3, out=tmp_path / "same-seed"))
+    repeated = [again[int(path.stem)] for path in learnt.sources.taught[:3]]
+    copied = shutil.copy(learnt.sources.taught[5], tmp_path / "copy.h5")
     with pytest.raises(DriveError, match="has not learnt from"):
-        evaluate(EvaluateConfig(learnt.folder, episodes=0, test_demos=(tmp_path / "same-seed",)))
+        evaluate(EvaluateConfig(learnt.folder, episodes=0, test_demos=(*repeated, copied)))
 
 
 def test_intervals_agree_with_worked_examples():

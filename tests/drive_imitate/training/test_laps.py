@@ -50,6 +50,7 @@ def watched(demos, tmp_path_factory):
             "batch_steps": 1200,
             "distil_steps": 4000,
             "workers": 1,
+            "validation_episodes": 2,
         }
         return train(di.TrainConfig((demos,), out=tmp_path_factory.mktemp(critic), critic=critic, **settings))
 
@@ -128,6 +129,7 @@ def test_other_workers_a_stop_and_bare_files_change_nothing(demos, tmp_path, no_
 
 def test_a_camera_policy_is_learnt_from_laps_without_pictures_and_says_that_it_cannot_lap(demos, tmp_path):
     options = "--observe camera --algo gaifo --latent 2 --optimiser trpo --env-steps 300 --distil-steps 50"
+    options += " --validation-episodes 1 --distil-rounds 2"
     result = run_command(f"train-driver {demos} {options} --out run", tmp_path)
     assert result.returncode == 1
     assert re.search(r"error: no code finished a lap .* run is kept", result.stderr)

@@ -50,7 +50,9 @@ def test_circles_are_found_and_driven_from_states_alone(tmp_path):
     for path in di.record_demos(di.RecordConfig("circles", "scripted", 12, seed=0, out=tmp_path / "demos")):
         with h5py.File(path, "r+") as file:
             del file["actions"]
-    run = di.train_driver(di.TrainConfig((tmp_path / "demos",), out=tmp_path / "run", latent=3, env_steps=4800))
+    run = di.train_driver(
+        di.TrainConfig((tmp_path / "demos",), out=tmp_path / "run", latent=3, env_steps=3600, bco_rounds=4)
+    )
     evaluation = di.evaluate(di.EvaluateConfig(run.folder, episodes=3))
     assert [each.holds_style for each in evaluation] == [1, 1, 1]
     assert evaluation.accuracy[0].per_episode.value == 1
@@ -83,7 +85,9 @@ def pendulums(tmp_path_factory):
 
 def test_any_environment_is_learnt_without_actions(pendulums, tmp_path):
     run = di.train_driver(
-        di.TrainConfig((pendulums,), env=PENDULUM, algo="bco", out=tmp_path, env_steps=4800, batch_steps=800)
+        di.TrainConfig(
+            (pendulums,), env=PENDULUM, algo="bco", out=tmp_path, env_steps=4800, cloning_updates=400, bco_rounds=6
+        )
     )
     (report,) = di.evaluate(di.EvaluateConfig(run.folder, episodes=8))
     assert report.reward > -350  # at random, about -1,200
