@@ -14,7 +14,7 @@ from torcs_sim.errors import DriveError
 
 LEDGER = ".imports"
 OPTIONS = "angles", "column", "row_s", "steps", "traffic"
-NEWER_OPTIONS = "crop", "unit"  # entered only if given, as earlier releases' entries lack them
+NEWER_OPTIONS = "crop", "unit", "forward"  # entered only if given, as earlier releases' entries lack them
 OPENING_BYTES = 1 << 20
 
 Stretch = tuple[float, float]

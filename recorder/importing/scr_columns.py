@@ -55,6 +55,7 @@ NAMES = {
 }
 MIN_GLUED_LETTERS = 5  # a shorter name counts only as a whole word, or any heading that ends in z would do
 MAX_REORDERED_WORDS = 4
+FOCUS_RAYS = 5
 
 
 class Match(NamedTuple):
@@ -99,6 +100,18 @@ def match_heading(heading: str) -> Match | None:
     unit = "m/s" if units == ["ms"] and name.startswith("speed") else "".join(units[-1:])
     scale, signed = UNITS.get(name, {}).get(unit), float(numbers[-1]) if numbers else 0.0
     return Match(name, int(abs(signed)) if numbers else None, len(letters) - len(spelling), scale, signed)
+
+
+def spread_headings(headings: Sequence[str], width: int) -> list[str]:
+    """Some clients write one heading over all of a sensor's numbers, which the width of a row then bears out."""
+    sizes = [
+        {**SIZES, "focus": FOCUS_RAYS}.get(match.name, 1) if match and match.number is None else 1
+        for match in map(match_heading, headings)
+    ]
+    if sum(sizes) != width:
+        return list(headings)
+    pairs = zip(headings, sizes, strict=True)
+    return [f"{heading}_{place}" if size > 1 else heading for heading, size in pairs for place in range(size)]
 
 
 def assign_columns(headings: Sequence[str], width: int, told: Sequence[str], texts: Collection[int]) -> Assignment:
@@ -162,9 +175,6 @@ def _plainest(name: str, matches: Sequence[tuple[Match, int]]) -> list[tuple[Mat
 def _matches(headings: Sequence[str], width: int) -> list[Match | None]:
     """Some clients write more numbers than headings. Those carry on a series at the end."""
     matches = list(map(match_heading, headings))
-    last = matches[-1] if matches else None
-    if last and last.number is None and width - len(matches) + 1 == SIZES.get(last.name, 1) > 1:
-        matches[-1] = last._replace(number=0)
     while len(matches) < width:
         last = matches[-1] if matches else None
         carries_on = last and last.number is not None and last.number + 1 < SIZES.get(last.name, 1)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from recorder.console import count
-from recorder.importing.scr_physics import DOUBTFUL, FITS
+from recorder.importing.scr_physics import DOUBTFUL, FITS, RAY_FITS
 from recorder.importing.scr_table import Columns
 from recorder.importing.scr_units import front_wheel_radii_m
 from torcs_sim.engine.protocol import Start
@@ -40,6 +40,7 @@ class Evidence(NamedTuple):
     path: Path
     steps: int  # of its longest drive
     misfit: float  # of that, on the named track; NaN if the range finders show nothing
+    worst_ray: float
     knows_angles: bool
     reread: Callable[[], Callable[[Track], float]]  # gives its misfit on any track
     furthest_m: float
@@ -55,6 +56,7 @@ class Evidence(NamedTuple):
         readings: Columns,
         steps: int,
         misfit: float,
+        worst_ray: float,
         knows_angles: bool,
         reread: Callable[[], Callable[[Track], float]],
     ) -> Evidence:
@@ -66,7 +68,13 @@ class Evidence(NamedTuple):
         wraps = (np.diff(from_start_m) < LENGTH_TOLERANCE_M - furthest_m).any()
         crosses = bool(wraps and furthest_m > 10 * LENGTH_TOLERANCE_M)
         top_mps, radius_m, rpm = high("speedX", 0.99) / 3.6, _wheel_radius_m(readings), high("rpm", 0.9)
-        return cls(path, steps, misfit, knows_angles, reread, furthest_m, crosses, top_mps, radius_m, rpm)
+        return cls(path, steps, misfit, worst_ray, knows_angles, reread, furthest_m, crosses, top_mps, radius_m, rpm)
+
+    def is_doubtful(self, track: Track) -> bool:
+        """On another track that is as wide, only the rays that reach furthest may miss."""
+        if self.steps < MIN_STEPS:
+            return self.doubt(track, self.misfit) == math.inf
+        return self.doubt(track, self.misfit) > FITS or self.worst_ray > RAY_FITS
 
     def doubt(self, track: Track, misfit: float) -> float:
         """The misfit, or infinity if the track's length is wrong."""
@@ -102,8 +110,7 @@ def require_fit(logs: Sequence[Evidence], race: Race, car: str) -> None:
 
 def _to_track(logs: Sequence[Evidence], race: Race) -> Objection | None:
     track = race.track
-    doubtful = [(log.doubt(track, log.misfit), log) for log in logs]
-    doubtful = [(doubt, log) for doubt, log in doubtful if doubt > (FITS if log.steps >= MIN_STEPS else 1)]
+    doubtful = [(log.doubt(track, log.misfit), log) for log in logs if log.is_doubtful(track)]
     if not doubtful:
         return None
     doubt, log = max(doubtful, key=lambda each: each[0])  # a search takes seconds, so the worst stands for all

@@ -17,7 +17,7 @@ from torcs_sim.track import Track
 
 AT_LINE_M = 30.0  # the log of a lap may begin and end a few rows short of the line
 MAX_RUN_UP_M = 250.0  # from the back of the grid
-MAX_RUN_OUT_STEPS = 30  # a client logs on for a moment after its last lap
+MOMENT_STEPS = 30  # a client logs for a moment before its first lap, and after its last
 STANDING_MPS = 3.0
 
 Stretch = tuple[np.ndarray, bool]  # its rows within the drive, and whether it is whole
@@ -89,8 +89,8 @@ def _laps_by_clock(lap_times_s: np.ndarray) -> list[Stretch]:
 
 def _between(lines: np.ndarray, count: int) -> list[np.ndarray]:
     """The first row past a line ends one lap and begins the next."""
-    ends = [0, *lines[lines >= MIN_STEPS]]
-    if len(ends) == 1 or count - 1 - ends[-1] > MAX_RUN_OUT_STEPS:
+    ends = [0, *lines[lines > MOMENT_STEPS]]
+    if len(ends) == 1 or count - 1 - ends[-1] > MOMENT_STEPS:
         ends.append(count - 1)
     return [np.arange(first, last + 1) for first, last in itertools.pairwise(ends)]
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from recorder.config import ImportConfig
 from recorder.importing.drawing import drawn
 from recorder.importing.log import Log, Maker, Notes, Place, drives
-from recorder.importing.scr_angles import present_rays
+from recorder.importing.scr_angles import present_rays, stated_angles_deg
 from recorder.importing.scr_columns import SPEED_UNITS
 from recorder.importing.scr_fit import MIN_STEPS, Evidence, MisfitError, require_fit
 from recorder.importing.scr_laps import PlacedEpisode, to_episodes
@@ -89,7 +89,7 @@ class LogReader:
     ) -> None:
         self.path, self._config, self._place, self._track, self._notes = path, config, place, track, notes
         self.makers: list[Maker] = []
-        self._longest = 0, math.nan  # the steps and the misfit of the longest drive that has one
+        self._longest = 0, math.nan, math.nan  # the steps and the misfits of the longest drive that has them
         parts = read_parts(path, config, notes)
         self.verdict = Inquiry(first := next(parts), track, config.row_s).verdict()
         _tell(first, self.verdict, notes)
@@ -110,7 +110,7 @@ class LogReader:
             readings = {name: values[rows] for name, values in log.readings.items()}
             placed = estimate(readings, log.angles_deg, self._track, STEP_S) if self._track else Estimate()
             if placed.misfit >= 0:
-                self._longest = max(self._longest, (len(rows), placed.misfit))
+                self._longest = max(self._longest, (len(rows), placed.misfit, placed.worst_ray))
             lines = range(log.lines[rows[0]], log.lines[rows[-1]] + 1)
             if self.verdict.misfit <= FITS and placed.misfit > DOUBTFUL and len(rows) >= MIN_STEPS:
                 self._notes.left_out(self.path, lines, "its range finders do not fit this track, as the rest's do")
@@ -138,6 +138,6 @@ def _tell(table: Table, verdict: Verdict, notes: Notes) -> None:
             notes.converted(converted if factor else f"Left out: {name}, whose numbers do not fit the driving")
     if not reading.row_s and ("curLapTime" not in present or reading.factors.get("curLapTime") == 0):
         notes.converted(f"Without curLapTime, the distance driven shows that a row is {reading.pace.tick_s:.3g} s")
-    if not table.angles_deg and present_rays(table.columns):
-        angles = " ".join(f"{each:g}" for each in reading.angles_deg)
+    if (rays := present_rays(table.columns)) and reading.angles_deg != stated_angles_deg(table):
+        angles = " ".join(f"{reading.angles_deg[ray]:g}" for ray in rays)
         notes.converted(f"The range finders' readings fit --angles {angles}")

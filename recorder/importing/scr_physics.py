@@ -133,9 +133,9 @@ class Inquiry:
         return trial._replace(estimate=estimate(trial.readings, reading.angles_deg, self._track, STEP_S))
 
     def _aimed(self, trial: Trial) -> Trial:
-        """Once the car is placed, the track shows each ray's own angle."""
-        is_usual = trial.reading.angles_deg in self._usual_deg and trial.estimate.worst_ray < RAY_FITS
-        if self._stated_deg or is_usual or not (self._track and (poses := trial.estimate.poses)):
+        """Once the car is placed, the track shows each ray's own angle, which may not be the one in its heading."""
+        fits = trial.reading.angles_deg in (*self._usual_deg, self._stated_deg) and trial.estimate.worst_ray < RAY_FITS
+        if self._table.angles_told or fits or not (self._track and (poses := trial.estimate.poses)):
             return trial
         angles_deg = aimed_angles_deg(trial.readings, poses, self._track, trial.reading.angles_deg)
         if angles_deg == trial.reading.angles_deg:

@@ -13,7 +13,15 @@ import numpy as np
 
 from recorder.config import ImportConfig
 from recorder.importing.log import Notes
-from recorder.importing.scr_columns import ACTIONS, CLOCKS, Assignment, assign_columns, match_heading, told_scales
+from recorder.importing.scr_columns import (
+    ACTIONS,
+    CLOCKS,
+    Assignment,
+    assign_columns,
+    match_heading,
+    spread_headings,
+    told_scales,
+)
 from recorder.importing.scr_guess import guess_columns
 from recorder.importing.scr_sheets import Block, Sheet, read_plain, read_sheet
 from recorder.importing.text import number
@@ -35,6 +43,7 @@ class Table:
     columns: Columns
     scales: Mapping[str, float]  # to SCR's units, where a heading or --unit states them
     angles_deg: tuple[float, ...]  # where the headings or --angles state them
+    angles_told: bool  # by --angles
     is_last: bool = True
 
     def following(self, earlier: Table, first_line: int) -> Table:
@@ -52,8 +61,9 @@ def read_parts(path: Path, config: ImportConfig, notes: Notes) -> Iterator[Table
     sheet = read_sheet(path, notes)
     if not sheet.sample:
         raise DriveError(f"{path} has no rows of numbers: name a log that has")
-    headings = sheet.header.cells
-    width = max(len(headings), Counter(len(row.cells) for row in sheet.sample).most_common(1)[0][0])
+    width = max(len(sheet.header.cells), Counter(len(row.cells) for row in sheet.sample).most_common(1)[0][0])
+    headings = spread_headings(sheet.header.cells, width)
+    sheet = sheet._replace(header=sheet.header._replace(cells=headings))
     told = config.column or ([] if headings else _guess(path, notes))
     found, _, angles_deg = _understand(path, sheet, width, replace(config, column=tuple(told)), notes)
     matches = {name: match_heading(headings[index]) for name, index in found.items() if index < len(headings)}
@@ -63,7 +73,9 @@ def read_parts(path: Path, config: ImportConfig, notes: Notes) -> Iterator[Table
     def table(blocks: list[np.ndarray], is_last: bool) -> Table:
         lines, *values = np.ascontiguousarray(np.vstack([np.empty((0, 2 + len(names))), *blocks]).T)
         columns = dict(zip([PLACE, *names], values, strict=True))
-        return Table(path, lines.astype(int), columns, scales, config.angles or angles_deg, is_last)
+        return Table(
+            path, lines.astype(int), columns, scales, config.angles or angles_deg, bool(config.angles), is_last
+        )
 
     blocks, places = list[np.ndarray](), 0
     for block in sheet.blocks:
