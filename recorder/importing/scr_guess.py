@@ -8,7 +8,7 @@ import numpy as np
 RAYS = 19
 LAG_ROWS = 5
 MIN_ROWS = 200
-MAX_CONTROL, USUALLY = 1.5, 0.9  # now and then, a controller asks for far more than the server gives
+MAX_CONTROL = 1.5
 MAX_OFF = 0.2  # between trackPos and what the outer range finders make of it
 SURE, LIKELY = 0.8, 0.25  # correlations: of what geometry ties together, and of a control with its effect
 
@@ -71,7 +71,7 @@ def guess_columns(numbers: np.ndarray) -> dict[str, int]:
 
     # An edge ahead that bends left brings the rays on the right up short, and lets those on the left run on.
     bend = (np.log(rays[:9, seen] / rays[0, seen]) - np.log(rays[10:, seen] / rays[-1, seen])).mean(0)
-    controls = {i: each.clip(-1, 1) for i, each in free.items() if np.quantile(abs(each), USUALLY) <= MAX_CONTROL}
+    controls = {i: each.clip(-1, 1) for i, each in free.items() if _is_control(each)}
     swings = -changes(angle) / levels(speed).clip(speed.max() / 10)  # what the road's own bend leaves of a turn
     two_sided = {i: each for i, each in controls.items() if each.min() < 0 < each.max()}
     turns = sorted((max(_tie(each[seen], bend), _tie(levels(each), swings)), i) for i, each in two_sided.items())
@@ -101,6 +101,11 @@ def _range_finders(columns: np.ndarray) -> int | None:
             )
     spread, first = min(spreads, default=(1.0, 0))
     return first if spread < 0.3 else None
+
+
+def _is_control(values: np.ndarray) -> bool:
+    """A controller may ask for a little more than the server gives, or now and then for far more."""
+    return bool(abs(values).max() <= MAX_CONTROL or np.quantile(abs(values), 0.9) <= 1)
 
 
 def _are_wheels(four: list[np.ndarray | None]) -> bool:

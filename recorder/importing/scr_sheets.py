@@ -45,7 +45,7 @@ def is_log(path: Path) -> bool:
         return path.suffix.lower() in (*text.SUFFIXES, ".dat", ".data")
     with path.open(encoding="utf-8-sig", errors="replace") as file:
         keys = re.findall(r'"([^"]+)"\s*:\s*"?[-\d\[]', opening := file.read(1 << 20))
-    return _count_names(set(keys)) >= MIN_NAMES and len(re.findall(r"\d[,\s\]}]", opening[:10_000])) > SAMPLE_LINES
+    return _count_names(set(keys)) >= MIN_NAMES and len(re.findall(r'\d"?[,\s\]}]', opening[:10_000])) > SAMPLE_LINES
 
 
 def read_sheet(path: Path, notes: Notes) -> Sheet:

@@ -136,7 +136,8 @@ def _parts(cell: Any, size: int) -> Sequence[Any]:
 
 
 def _number(cell: Any) -> float:
-    return number(str(cell).strip("[]()"))
+    """It may be a list or a tuple of one."""
+    return number(re.sub(r"^\((.*),\)$", r"\1", str(cell).strip("[]")))
 
 
 def _no_number(cell: Any) -> str:
@@ -200,7 +201,7 @@ def _guess(path: Path, notes: Notes) -> list[str]:
 
 def _texts(sheet: Sheet, width: int) -> dict[int, tuple[int, Any]]:
     """The columns in which most cells are blank or words, each with the line and the content of one such cell."""
-    rows, texts = sheet.sample[:: max(1, len(sheet.sample) // 5)], {}
+    rows, texts = sheet.sample[-5:], {}  # past the countdown, in which some clients leave their actions blank
     for index in range(width):
         cells = [(row.line, row.cells[index] if index < len(row.cells) else "") for row in rows]
         words = [(line, cell) for line, cell in cells if math.isnan(_number(cell)) and not _is_list(cell)]

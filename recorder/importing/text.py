@@ -17,6 +17,8 @@ SAMPLE_LINES = 60
 MAX_BYTES = 2 * 1024**3
 _GROUPED = re.compile(r"[-+]?\d{1,3}(?:[ '\u00a0\u202f]\d{3})+(?:[.,]\d*)?")
 
+_ACCOUNTS_NEGATIVE = re.compile(r"\((\d[^()]*)\)|(\d.*\d|\d)-")  # (0.5) or 0.5-
+
 
 class Row(NamedTuple):
     line: int
@@ -61,6 +63,8 @@ def number(cell: str) -> float:
     except ValueError:
         if cell.lower() in ("true", "false"):  # a key that stands for a pedal
             return float(cell.lower() == "true")
+        if negative := _ACCOUNTS_NEGATIVE.fullmatch(cell):
+            return -number(negative[1] or negative[2])
         plain = re.sub(r"[^-+\d.,]", "", cell) if _GROUPED.fullmatch(cell) else cell.replace("−", "-")
         if "." in plain and "," in plain:  # the earlier one groups thousands
             plain = plain.replace(min(".,", key=plain.index), "")
