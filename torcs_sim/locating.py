@@ -227,20 +227,22 @@ def _follow(
     cell_m = length_m / likelihoods.shape[1]
     places_m, moves = cell_m * np.arange(likelihoods.shape[1]), np.diff(odometer_m[looks]) / cell_m
 
-    def gaps_m(from_m: float) -> np.ndarray:
-        return (places_m - from_m + length_m / 2) % length_m - length_m / 2
+    from_line_m = np.tile((places_m + length_m / 2) % length_m - length_m / 2, 2)
+
+    def gaps_m(from_cell: int | np.intp) -> np.ndarray:
+        return from_line_m[len(places_m) - from_cell :][: len(places_m)]
 
     beliefs = [likelihoods[0] * np.where(abs(gaps_m(0)) < SURE_M, LINE_ODDS, 1)]
     for move, likelihood in zip(moves, likelihoods[1:], strict=True):
         beliefs.append(_moved(beliefs[-1] / beliefs[-1].sum(), move, drift) * likelihood)
 
     # Going back from one peak keeps the whole path on the same one of two stretches that look alike.
-    near = abs(gaps_m(places_m[beliefs[-1].argmax()])) < SURE_M
+    near = abs(gaps_m(beliefs[-1].argmax())) < SURE_M
     future, found_m = near.astype(float), np.empty(len(looks))
     for look in reversed(range(len(looks))):
         posterior = beliefs[look] * future
-        peak_m = places_m[posterior.argmax()]
-        found_m[look] = peak_m + np.average(gaps_m(peak_m), weights=posterior)
+        peak = posterior.argmax()
+        found_m[look] = places_m[peak] + gaps_m(peak) @ posterior / posterior.sum()
         future = future * likelihoods[look]
         future = _moved(future / future.sum(), -moves[look - 1], drift)
 
@@ -254,5 +256,6 @@ def _moved(belief: np.ndarray, cells: float, drift: float) -> np.ndarray:
     spread, whole = max(0.5, drift * abs(cells)), round(cells)
     reach = min(math.ceil(5 * spread), len(belief))
     kernel = np.exp(-0.5 * ((np.arange(-reach, reach + 1) - (cells - whole)) / spread) ** 2)
-    around = belief.take(np.arange(-reach, len(belief) + reach) - whole, mode="wrap")
+    first = -(reach + whole) % len(belief)
+    around = np.concatenate([belief[first:], belief, belief, belief])[: len(belief) + 2 * reach]
     return np.convolve(around, kernel / kernel.sum(), "valid") + 1e-100  # so that no place is ever ruled out

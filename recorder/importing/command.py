@@ -26,9 +26,16 @@ from torcs_sim.install import find_torcs
 from torcs_sim.race import require_traffic
 
 FORMATS = minari_data, donkey, infogail_npz, udacity, video, scr_log  # the first to recognise a path reads it
+OWN_OPTIONS = {  # which would have no effect on other formats
+    **dict.fromkeys(("angles", "column", "unit", "draw_frames"), (scr_log,)),
+    **dict.fromkeys(("crop", "time"), (video,)),
+    "forward": (donkey,),
+    "row_s": (scr_log, donkey, udacity),
+}
 NOTES = "import-notes.txt"
 SHOWN_OMISSIONS = 12
 MAX_DEPTH = 4
+ONLY_BY_NAME = ".txt", ".log", ".dat", ".data"  # within a folder, these are mostly notes
 
 
 class Converted(NamedTuple):
@@ -45,13 +52,12 @@ def import_demos(config: ImportConfig) -> list[Path]:
     sources, reader = [path for path, _ in found], found[0][1]
     folder = DemoFolder(config.out or DEMOS / config.source.resolve().stem)
     say(f"Importing {config.source} as {reader.NAME}{f', in {len(sources)} parts' if sources[1:] else ''}")
-    if (config.crop or config.time) and reader is not video:
-        raise DriveError(f"{config.source} is not a video: leave --crop and --time out")
-    if (config.draw_frames or config.unit) and reader is not scr_log:
-        raise DriveError(f"{config.source} is not an SCR log: leave --draw-frames and --unit out")
+    for option, readers in OWN_OPTIONS.items():
+        if getattr(config, option) and reader not in readers:
+            raise DriveError(f"{config.source} is {reader.NAME}: leave --{option.replace('_', '-')} out")
     ledger = Ledger(folder.path, sources, config)
     for source in sources if reader is video else ():
-        ledger.take(source, list(map(video._range_s, config.time)) or [(0, math.inf)])
+        ledger.take(source, list(map(video.range_s, config.time)) or [(0, math.inf)])
     makers = _read(sources, reader, config, notes)  # all are checked before any is kept
     require_writable(folder.path)
 
@@ -100,12 +106,7 @@ def _find(source: Path, notes: Notes) -> list[tuple[Path, ModuleType]]:
             yield path, reader
         elif path.is_dir() and depth < MAX_DEPTH:
             for child in sorted(path.iterdir()):
-                if child.is_file() and child.suffix.lower() in (
-                    ".txt",
-                    ".log",
-                    ".dat",
-                    ".data",
-                ):  # mostly notes, unless named
+                if child.is_file() and child.suffix.lower() in ONLY_BY_NAME:
                     notes.omissions.append(f"{child} is not a .csv file: if it is a log, import it by its own name")
                 elif not child.name.startswith("."):
                     yield from search(child, depth + 1)

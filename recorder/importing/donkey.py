@@ -29,11 +29,13 @@ def read(path: Path, config: ImportConfig, notes: Notes) -> list[Maker]:
     notes.converted("Steering changed sign, to left positive; throttle against the way forward became the brake")
     notes.converted("The images became 110×200 frames, less their tops")
     notes.converted("Missing: sensors, velocity and damage")
-    place = Place.of(config, "donkeycar", notes, in_torcs=False)
     logs = (_read_catalogs if _has_catalogs(path) else _read_record_files)(path, config.row_s, notes)
     throttles = [throttle for log in logs if log.actions is not None for throttle in log.actions[:, 1:]]
+    details = {}
     if (config.forward or _forward(path, np.reshape(throttles, (-1, 2)), notes)) == "negative":
+        details = {"forward": "negative"}  # its frames alone would pass for those of the tub read the other way
         logs = [replace(log, actions=log.actions[:, [0, 2, 1]]) for log in logs if log.actions is not None]
+    place = Place.of(config, "donkeycar", notes, in_torcs=False, **details)
     return [maker for log in logs for maker in to_makers(log, place, notes)]
 
 

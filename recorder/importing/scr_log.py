@@ -52,7 +52,8 @@ def read_all(paths: Sequence[Path], config: ImportConfig, notes: Notes) -> Itera
 
 
 def _read_all(paths: Sequence[Path], config: ImportConfig, notes: Notes) -> Iterable[tuple[Path, Maker]]:
-    place = Place.of(config, "scr", notes, in_torcs=True, conversion=CONVERSION)
+    cut = {"steps": str(config.steps)} if config.steps else {}  # so that pieces do not join the laps that they repeat
+    place = Place.of(config, "scr", notes, in_torcs=True, conversion=CONVERSION, **cut)
     name, car = config.track or TASKS[place.mode].default_track, config.car or DEFAULT_CAR
     if config.draw_frames:
         if place.mode == "pass" or config.traffic:

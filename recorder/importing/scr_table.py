@@ -71,7 +71,8 @@ def read_parts(path: Path, config: ImportConfig, notes: Notes) -> Iterator[Table
     names = [each for name in found for each in _spread(name)]
 
     def table(blocks: list[np.ndarray], is_last: bool) -> Table:
-        lines, *values = np.ascontiguousarray(np.vstack([np.empty((0, 2 + len(names))), *blocks]).T)
+        by_column = np.empty((2 + len(names), sum(map(len, blocks))))
+        lines, *values = np.concatenate([block.T for block in blocks], 1, by_column) if blocks else by_column
         columns = dict(zip([PLACE, *names], values, strict=True))
         return Table(
             path, lines.astype(int), columns, scales, config.angles or angles_deg, bool(config.angles), is_last
@@ -211,7 +212,7 @@ def _texts(sheet: Sheet, width: int) -> dict[int, tuple[int, Any]]:
 
 
 def _is_list(cell: Any) -> bool:
-    return len(re.findall(r"\d[,;|\s]+-?\d", str(cell))) > 1
+    return isinstance(cell, list) or len(re.findall(r"\d[,;|\s]+-?\d", str(cell))) > 1
 
 
 def _describe(found: Mapping[str, int], headings: Sequence[str]) -> str:

@@ -33,7 +33,7 @@ def recognises(path: Path) -> bool:
 
 
 def read(path: Path, config: ImportConfig, notes: Notes) -> Iterator[Maker]:
-    place, ranges_s = Place.of(config, "video", notes, in_torcs=True, quality="full"), list(map(_range_s, config.time))
+    place, ranges_s = Place.of(config, "video", notes, in_torcs=True, quality="full"), list(map(range_s, config.time))
     for start_s, end_s in ranges_s or [(0, math.inf)]:
         with contextlib.closing(_frames(path, start_s, end_s, config.crop)) as frames:
             if len(list(itertools.islice(frames, 2))) < 2:
@@ -134,7 +134,7 @@ def _cropped(picture: np.ndarray, crop: tuple[int, ...], path: Path) -> np.ndarr
     return np.ascontiguousarray(picture[top : top + height, left : left + width])
 
 
-def _range_s(text: str) -> tuple[float, float]:
+def range_s(text: str) -> tuple[float, float]:
     """Such as 90-130, 1:30-2:10, or 90- for the rest."""
     clock = r"((?:\d{1,4}:){0,2}\d{1,6}(?:\.\d+)?)?"
     if match := re.fullmatch(f"{clock}-{clock}", text.replace(" ", "")):

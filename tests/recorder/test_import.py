@@ -123,6 +123,8 @@ def test_a_tub_loses_only_its_deleted_and_damaged_records(tmp_path, capsys):
     for why in ("42 to 60: deleted", "120: its image 119_cam_image_array_.jpg is empty", "121 to 129: driven by a"):
         assert why in said
     assert "catalog_0.catalog, line 130: the record is cut off" in said
+    with pytest.raises(DriveError, match="as other options converted it"):
+        imported(tub.parent, forward="negative")
 
 
 def test_the_infogail_authors_file_comes_back_in_our_units(tmp_path):

@@ -9,7 +9,15 @@ import pytest
 from recorder.folder import DemoFolder, task_of
 from tests.scr_logs import drive, imported, noisy, rows_of, save, without
 from torcs_sim.errors import DriveError
+from torcs_sim.install import Install, find_torcs
 from torcs_sim.scr.messages import SNAKEOIL_ANGLES_DEG
+
+
+@pytest.fixture
+def few_tracks(monkeypatch):
+    """Two of each width, since a search of them all takes seconds."""
+    tracks = {name: find_torcs().tracks[name] for name in ("aalborg", "dirt-1", "g-track-1", "g-track-2")}
+    monkeypatch.setattr(Install, "tracks", property(lambda _: tracks))
 
 
 def two_laps():
@@ -44,6 +52,13 @@ def test_parts_of_laps_are_stopped_and_only_steps_cuts_pieces(tmp_path):
     path = save(tmp_path / "log.csv", rows_of(two_laps()[1], slice(600, 2001)))
     assert [lap.outcome for lap in imported(path)] == ["stopped", "stopped"]
     assert [piece.steps for piece in imported(path, "pieces", steps=300)] == [300, 300, 100]
+
+
+def test_a_moment_before_the_line_is_no_episode_of_its_own(tmp_path):
+    columns = two_laps()[1]
+    line = np.flatnonzero(np.diff(columns["distFromStart"]) < -100)[1]
+    (part,) = imported(save(tmp_path / "log.csv", rows_of(columns, slice(line - 40, line + 121))))
+    assert (part.steps, part.outcome) == (80, "stopped")
 
 
 def test_a_crash_stays_in_its_lap_and_a_restart_ends_it(tmp_path):
@@ -83,7 +98,7 @@ def test_a_folder_with_an_earlier_releases_pieces_takes_only_other_logs(tmp_path
 
 
 @pytest.mark.parametrize("lacking", [("dist", "rpm"), ("track", "wheel")])
-def test_the_wrong_track_and_car_are_refused_and_the_right_ones_named(tmp_path, lacking):
+def test_the_wrong_track_and_car_are_refused_and_the_right_ones_named(tmp_path, few_tracks, lacking):
     path = save(tmp_path / "log.csv", without(drive("aalborg", "car1-ow1")[1], *lacking))
     with pytest.raises(DriveError, match=r"--track aalborg --car (car1-ow1|baja-bug)$") as refused:
         imported(path, track="g-track-1", car="car1-trb1")
@@ -96,14 +111,20 @@ def test_the_only_track_and_car_that_fit_are_taken_if_none_is_named(tmp_path):
     assert task_of(lap)[2:4] == ("aalborg", "car1-ow1")
 
 
-def test_a_stray_log_is_named(tmp_path):
+def test_a_track_that_only_the_far_rays_miss_is_refused(tmp_path, few_tracks):
+    columns = without(drive("g-track-2", laps=0.4, angles_deg=tuple(range(-90, 91, 10)))[1], "dist")
+    with pytest.raises(DriveError, match="give --track g-track-2"):
+        imported(save(tmp_path / "log.csv", columns), track="g-track-1")
+
+
+def test_a_stray_log_is_named(tmp_path, few_tracks):
     for name, track in {"a": "aalborg", "b": "g-track-1", "c": "g-track-1"}.items():
         save(tmp_path / f"logs/{name}.csv", drive(track)[1])
     with pytest.raises(DriveError, match=r"a\.csv: .* fits aalborg: move it away from the 2 logs"):
         imported(tmp_path / "logs")
 
 
-def test_noisy_and_short_logs_of_the_right_track_pass(tmp_path):
+def test_noisy_and_short_logs_of_the_right_track_pass(tmp_path, few_tracks):
     columns = without(drive("aalborg")[1], "dist")
     for first, end in (0, None), (300, 420), (900, 940):
         save(tmp_path / f"logs/{first}.csv", noisy(rows_of(columns, slice(first, end))))

@@ -82,7 +82,7 @@ def test_commands_past_their_limits_are_clipped_but_percentages_are_not(tmp_path
         imported(path)
     assert_same_drive(*imported(path, unit=("accel=%",)), columns)
     with pytest.raises(DriveError, match="its steer is often far past 1"):
-        imported(save(tmp_path / "degrees.csv", times(columns, {("steer",): 12})))
+        imported(save(tmp_path / "geared.csv", times(columns, {("steer",): 14})))
 
 
 @pytest.mark.parametrize("clock", ["curLapTime", "timestamp", None])
@@ -102,13 +102,21 @@ def test_a_clients_own_angles_are_found(tmp_path):
     assert episode.angles_deg == angles_deg
 
 
+def test_an_angle_in_a_heading_gives_way_to_where_the_ray_pointed(tmp_path):
+    columns = stretch()
+    rays = {f"track{angle:+}": columns[f"track{ray}"] for angle, ray in {-45: 0, 0: 9, 30: 17, 45: 18}.items()}
+    others = {name: values for name, values in columns.items() if name not in RAYS}
+    (episode,) = imported(save(tmp_path / "log.csv", others | rays), **PLACE)
+    assert episode.angles_deg[::6] == (-45, 0, 19, 45)
+
+
 def test_columns_without_headings_are_told_apart(tmp_path):
     columns = drive()[1]
     names = "brake", "speedX", "steer", *RAYS, "gear", "angle", "rpm", "accel", "trackPos"
-    np.savetxt(
-        path := tmp_path / "log.csv", np.transpose([columns[name] for name in names]), "%.5g", ",", header="Run 4"
-    )
-    assert_same_drive(*imported(path, **PLACE), columns)
+    rows = np.transpose([columns[name] for name in names])
+    rows[500, 2] = 200  # a controller's glitch
+    np.savetxt(path := tmp_path / "log.csv", rows, "%.5g", ",", header="Run 4")
+    assert_same_drive(*imported(path, **PLACE), columns | {"steer": rows[:, 2].clip(-1, 1)})
 
 
 def test_a_long_log_read_in_parts_keeps_its_laps(tmp_path, monkeypatch):
@@ -130,11 +138,13 @@ def test_a_log_that_has_grown_is_stored_once(tmp_path):
     assert len(episodes_in(tmp_path / "demos/discarded")) == 2
 
 
-def test_the_same_driving_is_not_stored_for_another_track(tmp_path):
+def test_the_same_driving_is_not_stored_for_another_track_or_in_pieces(tmp_path):
     columns = without(stretch(), "dist", "track")
     imported(save(tmp_path / "log.csv", columns), track="forza")
     with pytest.raises(DriveError, match=r"as other options converted it \(lap on forza"):
         imported(save(tmp_path / "copy.csv", columns), track="aalborg")
+    with pytest.raises(DriveError, match="as other options converted it"):
+        imported(tmp_path / "copy.csv", track="forza", steps=70)
     assert len(episodes_in(tmp_path / "demos")) == 1
 
 

@@ -1,6 +1,7 @@
 """SCR logs as clients write them, and as people save them."""
 
 import json
+import re
 
 import numpy as np
 import pytest
@@ -90,6 +91,13 @@ VARIATIONS = {
         for record in records(rows)
         for part in record.values()
     ),
+    "one heading over a sensor's cells": lambda rows: text([[*rows[0][:3], "track", *rows[0][22:]], *rows[1:]]),
+    "numbers as text in JSON": lambda rows: "\n".join(
+        re.sub(r"\d[\d.]*", r'"\g<0>"', json.dumps(record)) for record in records(rows)
+    ),
+    "no actions in the countdown": lambda rows: text(
+        [rows[0], *[["-0.5", *rows[1][1:22], "", "", ""]] * 49, *rows[1:]]
+    ),
     "a heading short": lambda rows: text([(row[22:] + row[:22])[: 25 if n else 24] for n, row in enumerate(rows)]),
 }
 
@@ -147,6 +155,20 @@ def test_headings_are_matched_however_they_are_spelt(heading, name, number):
     assert match_heading(heading)[:2] == (name, number)
 
 
+@pytest.mark.parametrize(
+    ("cell", "steer"), [("(0.25)", -0.25), ("0.25-", -0.25), ("[0.25]", 0.25), ('"(0.25,)"', 0.25)]
+)
+def test_brackets_keep_a_numbers_sign_and_size(tmp_path, unchecked, cell, steer):
+    rows = [HEADINGS, *([*row[:22], cell, *row[23:]] for row in scr_rows()[1:])]
+    (episode,) = imported(save(tmp_path / "log.csv", text(rows)))
+    assert episode.actions.values[:, 0] == pytest.approx(steer)
+
+
+def test_an_option_of_another_format_is_refused(tmp_path):
+    with pytest.raises(DriveError, match="leave --forward out"):
+        imported(save(tmp_path / "log.csv", text(scr_rows())), forward="negative")
+
+
 def test_nothing_is_dropped_in_silence(tmp_path, capsys):
     rows = [[*row, "x" if number else "mood"] for number, row in enumerate(scr_rows(400))]
     rows[0][22], rows[100][1], rows[-1] = "wheel", "fast", rows[-1][:7]
@@ -192,7 +214,7 @@ def test_a_folder_without_headings_is_imported_once(tmp_path):
         (lambda rows: text([rows[0], *([*row[:3], *["9"] * 19, *row[22:]] for row in rows[1:])]), "with --angles"),
         (lambda rows: text(rows).replace(",0.5,", ",50,"), "accel is often far past 1"),
         (lambda rows: text(rows).replace("curLapTime", "timestamp"), "how far apart its rows are: give --row-s"),
-        (lambda rows: text([rows[0], *([*row[:-1], ""] for row in rows[1:])]), "line 2: its brake is blank"),
+        (lambda rows: text([rows[0], *([*row[:-1], ""] for row in rows[1:])]), "its brake is blank, as in most rows"),
         (lambda rows: text(rows[1:]), "has no headings: name its columns by position"),
         (lambda rows: text([rows[0], *([str(2 * n), *row[1:]] for n, row in enumerate(rows[1:]))]), "2 s apart"),
         (lambda rows: text(rows[:20]), "less than 1 s"),
