@@ -13,7 +13,15 @@ import numpy as np
 
 from recorder.config import ImportConfig
 from recorder.importing.log import Notes
-from recorder.importing.scr_columns import ACTIONS, CLOCKS, Assignment, assign_columns, match_heading, told_scales
+from recorder.importing.scr_columns import (
+    ACTIONS,
+    CLOCKS,
+    Assignment,
+    assign_columns,
+    match_heading,
+    spread_headings,
+    told_scales,
+)
 from recorder.importing.scr_guess import guess_columns
 from recorder.importing.scr_sheets import Block, Sheet, read_plain, read_sheet
 from recorder.importing.text import number
@@ -35,6 +43,7 @@ class Table:
     columns: Columns
     scales: Mapping[str, float]  # to SCR's units, where a heading or --unit states them
     angles_deg: tuple[float, ...]  # where the headings or --angles state them
+    angles_told: bool  # by --angles
     is_last: bool = True
 
     def following(self, earlier: Table, first_line: int) -> Table:
@@ -52,8 +61,9 @@ def read_parts(path: Path, config: ImportConfig, notes: Notes) -> Iterator[Table
     sheet = read_sheet(path, notes)
     if not sheet.sample:
         raise DriveError(f"{path} has no rows of numbers: name a log that has")
-    headings = sheet.header.cells
-    width = max(len(headings), Counter(len(row.cells) for row in sheet.sample).most_common(1)[0][0])
+    width = max(len(sheet.header.cells), Counter(len(row.cells) for row in sheet.sample).most_common(1)[0][0])
+    headings = spread_headings(sheet.header.cells, width)
+    sheet = sheet._replace(header=sheet.header._replace(cells=headings))
     told = config.column or ([] if headings else _guess(path, notes))
     found, _, angles_deg = _understand(path, sheet, width, replace(config, column=tuple(told)), notes)
     matches = {name: match_heading(headings[index]) for name, index in found.items() if index < len(headings)}
@@ -61,9 +71,12 @@ def read_parts(path: Path, config: ImportConfig, notes: Notes) -> Iterator[Table
     names = [each for name in found for each in _spread(name)]
 
     def table(blocks: list[np.ndarray], is_last: bool) -> Table:
-        lines, *values = np.ascontiguousarray(np.vstack([np.empty((0, 2 + len(names))), *blocks]).T)
+        by_column = np.empty((2 + len(names), sum(map(len, blocks))))
+        lines, *values = np.concatenate([block.T for block in blocks], 1, by_column) if blocks else by_column
         columns = dict(zip([PLACE, *names], values, strict=True))
-        return Table(path, lines.astype(int), columns, scales, config.angles or angles_deg, is_last)
+        return Table(
+            path, lines.astype(int), columns, scales, config.angles or angles_deg, bool(config.angles), is_last
+        )
 
     blocks, places = list[np.ndarray](), 0
     for block in sheet.blocks:
@@ -124,7 +137,8 @@ def _parts(cell: Any, size: int) -> Sequence[Any]:
 
 
 def _number(cell: Any) -> float:
-    return number(str(cell).strip("[]()"))
+    """It may be a list or a tuple of one."""
+    return number(re.sub(r"^\((.*),\)$", r"\1", str(cell).strip("[]")))
 
 
 def _no_number(cell: Any) -> str:
@@ -188,7 +202,7 @@ def _guess(path: Path, notes: Notes) -> list[str]:
 
 def _texts(sheet: Sheet, width: int) -> dict[int, tuple[int, Any]]:
     """The columns in which most cells are blank or words, each with the line and the content of one such cell."""
-    rows, texts = sheet.sample[:: max(1, len(sheet.sample) // 5)], {}
+    rows, texts = sheet.sample[-5:], {}  # past the countdown, in which some clients leave their actions blank
     for index in range(width):
         cells = [(row.line, row.cells[index] if index < len(row.cells) else "") for row in rows]
         words = [(line, cell) for line, cell in cells if math.isnan(_number(cell)) and not _is_list(cell)]
@@ -198,7 +212,7 @@ def _texts(sheet: Sheet, width: int) -> dict[int, tuple[int, Any]]:
 
 
 def _is_list(cell: Any) -> bool:
-    return len(re.findall(r"\d[,;|\s]+-?\d", str(cell))) > 1
+    return isinstance(cell, list) or len(re.findall(r"\d[,;|\s]+-?\d", str(cell))) > 1
 
 
 def _describe(found: Mapping[str, int], headings: Sequence[str]) -> str:
