@@ -28,6 +28,7 @@ BACKBONES: dict[str, Any] = {
     "resnet18": Backbone("timm/resnet18.tv_in1k", 2),
     "resnet50": Backbone("timm/resnet50.a1_in1k", 3),
 }
+DAY_S = 86_400
 WEIGHTS_FILE = "model.safetensors"
 INPUT_SIZES = {**dict.fromkeys(("half", "horizon", "soft"), (55, 100)), "full": (110, 200)}
 IMAGENET_MEAN, IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
@@ -101,13 +102,16 @@ def cached_weights(repository: str) -> Path | None:
 
 def _download(repository: str) -> Path:
     """The hub is contacted only if the weights are not on this machine yet."""
-    from huggingface_hub import get_hf_file_metadata, hf_hub_download, hf_hub_url
+    from huggingface_hub import constants, get_hf_file_metadata, hf_hub_download, hf_hub_url
 
     if cached := cached_weights(repository):
         return cached
     logging.getLogger("huggingface_hub").setLevel(logging.ERROR)  # its retries would bury the one line below
+    # A timeout that is set to "never", as for slow mirrors, overflows the poll that httpcore2 connects with.
+    constants.HF_HUB_ETAG_TIMEOUT = min(constants.HF_HUB_ETAG_TIMEOUT, DAY_S)
     try:
-        get_hf_file_metadata(hf_hub_url(repository, WEIGHTS_FILE))  # fails at once, where a download retries for long
+        # This fails at once, where a download retries for long.
+        get_hf_file_metadata(hf_hub_url(repository, WEIGHTS_FILE), timeout=constants.HF_HUB_ETAG_TIMEOUT)
         return Path(hf_hub_download(repository, WEIGHTS_FILE))
     except Exception as error:  # its HTTP library's errors share no narrower base
         raise DriveError(
