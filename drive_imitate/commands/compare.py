@@ -119,10 +119,10 @@ def _grouped(runs: Sequence[Run]) -> dict[str, list[Run]]:
         groups[prefix + name_of(run.provenance["chosen"]), json.dumps(facts)].append(run)
     named = {}
     for (name, own), members in groups.items():
-        namesakes = [json.loads(other) for other_name, other in groups if other_name == name]
-        differing = [
-            f"{key}={value}" for key, value in json.loads(own).items() if any(each[key] != value for each in namesakes)
-        ]
+        facts, namesakes = json.loads(own), [json.loads(other) for each, other in groups if each == name]
+        alike = [each for each in namesakes if each["format"] == facts["format"]]  # or nearly everything differs
+        differing = [f"{key}={value}" for key, value in facts.items() if any(each[key] != value for each in alike)]
+        differing += [f"format {facts['format']}"] * (len(alike) < len(namesakes))
         named[f"{name} ({', '.join(differing)})" if differing else name] = members
         if len(seeds := [run.settings.get("seed") for run in members]) > len(set(seeds)):
             raise DriveError(f"the runs of {name} repeat a seed, which would narrow the intervals: name each seed once")
