@@ -55,7 +55,8 @@ def test_forward_is_the_way_that_the_car_mostly_drives(tmp_path, capsys):
     (episode,) = imported(write_older_tub(tmp_path / "wired", throttle=lambda number: 0.25 if number < 3 else -0.5))
     assert episode.actions.values[:2, 1:].tolist() == [[0, 0.25], [0.5, 0]]
     assert "its throttle is reversed" in capsys.readouterr().err
-    unclear = write_older_tub(tmp_path / "unclear", throttle=lambda number: 0.25 if number < 20 else -0.5)
+    (tmp_path / "apart").mkdir()  # or its pictures would show it to be the first tub, read the other way
+    unclear = write_older_tub(tmp_path / "apart/tub", throttle=lambda number: 0.25 if number < 20 else -0.5)
     with pytest.raises(DriveError, match="--forward positive or --forward negative"):
         imported(unclear)
     assert imported(unclear, forward="positive")[0].actions.values[-1, 1:].tolist() == [0, 0.5]
