@@ -105,8 +105,8 @@ RECIPES = [
     when(has_actions=False).use(algo="gaifo"),
     when(simulator="gymnasium").use(**PLAIN_IMITATION),
     when(algo="gail").use(**PLAIN_IMITATION, critic="gan", replay=False, discovery=False, info_weight=0.0),
-    when(algo="gaifo").use(**PLAIN_IMITATION, reads_actions=False, bco_share=0.5),
-    when(algo="bco").use(**PLAIN_IMITATION, reads_actions=False, bco_share=1.0),
+    when(algo="gaifo").use(**PLAIN_IMITATION, reads_actions=False),
+    when(algo="bco").use(**PLAIN_IMITATION, reads_actions=False),
     when(is_placed=True, algo=("infogail", "gail", "bc", "gaifo"), preset="default", networks="small", continuous=0)
     .use(learn_on="state"),
     when(discovery=False, latent=bool).use(learn_on="observation"),
@@ -119,8 +119,9 @@ RECIPES = [
         posterior_learning_rate=lambda run: 2 * run.learning_rate,
     ),
     when(learn_on="state", algo=lambda algo: algo != "gail").use(critic="lsgan"),
-    when(warm_start=False).use(cloning_weight=0.0),
-    when(stages=lambda stages: not {"bco", "video-bco"} & set(stages)).use(bco_share=0.0),
+    when(stages=lambda stages: {"bco", "video-bco"} & set(stages)).use(
+        bco_share=lambda run: 0.5 if "imitate" in run.stages else 1.0
+    ),
     # Learning on the policy's own observation.
     when(mode="turn").use(env_steps=6000),
     when(mode="pass").use(env_steps=12_000),
@@ -128,13 +129,13 @@ RECIPES = [
     when(mode=("pass", "lap")).use(exploration=(0.015, 0.12, 0.02)),  # a straight needs less than a corner's noise
     when(mode="lap", simulator="torcs", reads_actions=True, learn_on="observation").use(
         env_steps=72_000, batch_steps=2500, exploration=(0.022, 0.25, 0.04), discount=0.97, gae_lambda=0.9,
-        cloning_weight=0.4, critic_weight=0.15, info_weight=0.15, averaged_share=0.25,
+        cloning_weight=0.4, averaged_share=0.25,
     ),
+    when(warm_start=False).use(cloning_weight=0.0),
     when(reads_actions=False).use(env_steps=18_000, cloning_epochs=8, noisy_demonstrations=False),
     when(reads_actions=False, mode="lap").use(env_steps=36_000),
     when(reads_actions=False, mode="lap", observe="camera", has_aux=False).use(env_steps=24_000),
     when(stages=lambda stages: "video-bco" in stages).use(distil_batch=128, distil_passes=32.0, early_stopping=False),
-    when(observe="state").use(exploration=(0.15,), lookahead_s=0.0),
     # Its steps are mostly far shorter than 0.1 s, and a body that balances needs a closer fit than a car does.
     when(simulator="gymnasium").use(env_steps=48_000, discount=0.99, cloning_updates=2500),
     when(preset="paper").use(**PAPER),
@@ -144,6 +145,12 @@ RECIPES = [
         critic_weight=0.1,
     ),
     when(preset="paper", critic="wgan", mode="turn").use(reward_alive=1.2, critic_weight=0.2),
+    when(observe="state").use(exploration=(0.15,), lookahead_s=0.0),
+    # A pace is part of a style: even 0.02 for speed made laps 1% too fast. Without styles, speed leads.
+    when(mode="lap", latent=bool).use(reward_speed=0.0),
+    when(mode="lap", continuous=bool).use(reward_speed=0.0),
+    when(mode="lap", simulator="torcs", preset="default", latent=0, continuous=0, reward_speed=bool)
+    .use(critic_weight=0.15),
     # Learning laps on the car's state.
     when(learn_on="state").use(
         env_steps=360_000, batch_steps=4800, optimiser="ppo", discount=0.97, gae_lambda=0.9, exploration=(0.1, 0.35),
@@ -157,8 +164,6 @@ RECIPES = [
     when(learn_on="state", teacher=False, observe="camera").use(env_steps=72_000),
     when(learn_on="state", reads_actions=False).use(env_steps=540_000),
     when(learn_on="state", info_weight=0).use(posterior_updates=0),
-    when(learn_on="state", latent=bool).use(reward_speed=0.0),  # a pace is part of a style; 0.02 made laps 1% too fast
-    when(learn_on="state", latent=0, reward_speed=bool).use(critic_weight=0.15),  # more holds it to the pace shown
     when(learn_on="state", traffic=bool, algo="infogail").use(reward_collision=40.0, reward_off_road=40.0),
     when(teacher=True).use(distil_steps=lambda run: math.ceil(run.env_steps / (8 if run.reads_actions else 12))),
     when(teacher=True, observe="camera").use(

@@ -99,6 +99,8 @@ def parse(kinds: list[type], words: Sequence[str], description: str | None = Non
             raise
         refuse(f"an option has too few values, or an argument is missing: see {program} --help")
     for word in unknown:
+        if not word.startswith("-"):
+            refuse(f"{word!r} belongs to no option, and a switch takes no value: see {program} --help")
         _errors().require_known("option", word, [option(each.name) for each in fields(parsed)])
     return kind(**vars(parsed))
 

@@ -67,7 +67,8 @@ def fit(
 ) -> None:
     rate = hyper.cloning_learning_rate
     learner = Learner("clone", network, adamw(network, rate, weight_decay=hyper.cloning_weight_decay))
-    schedule = torch.optim.lr_scheduler.OneCycleLR(learner.optimiser, rate, total_steps=updates, pct_start=0.1)
+    # Its rise would take no time in a cycle of ten updates.
+    schedule = torch.optim.lr_scheduler.OneCycleLR(learner.optimiser, rate, total_steps=max(updates, 11), pct_start=0.1)
 
     def loss_of_a_batch() -> Tensor:
         steps = sample_steps(episodes, hyper.cloning_batch, rng, network.log_std.device)

@@ -3,7 +3,7 @@
 import json
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
 
@@ -66,9 +66,7 @@ def compare(config: CompareConfig) -> list[Group]:
         name: [
             (
                 run,
-                stored_evaluation(
-                    run, replace(scoring, weights=config.weights or run.settings.get("weights")), as_before=True
-                ),
+                stored_evaluation(run, scoring, as_before=True),
             )
             for run in members
         ]

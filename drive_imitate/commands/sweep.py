@@ -12,7 +12,6 @@ from drive_imitate.data.demonstrations import sha256_of
 from drive_imitate.evaluation.naming import SETTINGS, name_of
 from drive_imitate.evaluation.stored import stored_evaluation
 from drive_imitate.runs.run import Run
-from drive_imitate.training.checks import say_ignored
 from drive_imitate.training.resolve import choose
 from drive_imitate.training.settings_file import as_options
 from feature_cache.config import MachineConfig
@@ -22,7 +21,7 @@ from recorder.folder import find_episodes
 from torcs_sim.errors import DriveError, require_known
 
 SWEEPS = Path("sweeps")
-MAX_RUNS = 10_000
+MAX_RUNS, LONGEST_NAME = 10_000, 200
 STAMP = "demonstrations.sha256"
 
 
@@ -57,10 +56,11 @@ def _grid(config: SweepConfig) -> dict[str, TrainConfig]:
         raise DriveError(f"that is more than {MAX_RUNS:,} runs: vary less, or take fewer --seeds")
     cells = {}
     for typed in [TrainConfig(**config.given | dict(zip(axes, each, strict=True))) for each in combinations]:
-        cell, chosen, _, spec = choose(typed)
-        say_ignored(cell, spec, typed.given)
+        cell, chosen, *_ = choose(typed)
         weights = f",weights={hashlib.sha256(cell.weights.read_bytes()).hexdigest()[:8]}" if cell.weights else ""
-        cells[name_of(chosen) + weights] = cell
+        name = name_of(chosen) + weights
+        digest = hashlib.sha256(name.encode()).hexdigest()[:8]
+        cells[name if len(name) <= LONGEST_NAME else f"{name[:LONGEST_NAME]}-{digest}"] = cell
     return cells
 
 

@@ -59,7 +59,9 @@ def measure_accuracy(run: Run, config: EvaluateConfig, required: bool) -> list[A
         names = sorted(set(styles.values()))
         guess = _guess(list(label_laps(run, list(styles)).values()))
         return [_score(POSTERIOR, guess, list(map(names.index, styles.values())))]
-    others = _styles_of([path for path in (*run.sources.taught, *run.sources.held_out) if path not in styles])
+    own = run.sources.in_order()
+    tested = overlaps(own, list(styles)) if config.baselines and named else {}
+    others = _styles_of([path for path in own if path not in styles and path not in tested])
     names = sorted({*styles.values(), *others.values()})
 
     def examples(styled: dict[Path, str]) -> list[Example]:

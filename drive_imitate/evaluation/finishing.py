@@ -18,8 +18,7 @@ def require_a_lap(run: Run, config: MachineConfig) -> None:
     """Each code drives validation's starts until it gets round. Say which do not, and refuse the run if none does."""
     spec, distances_m = replace(run.spec, laps=1, steps=MAX_STEPS), []
     codes = failing = [code for number, code in enumerate(run.codes) if number not in run.unused_codes]
-    machine = replace(config, weights=config.weights or run.settings.get("weights"))
-    with Collector(spec, run.recipe_on(machine), config.workers) as collector:
+    with Collector(spec, run.recipe_on(config), config.workers) as collector:
         for attempt in range(TRIES):
             results = list(
                 collector.drive(run.policy.actor(), failing, Purpose.VALIDATION, run.settings.get("seed", 0), attempt)

@@ -122,6 +122,8 @@ class Run(Description):
         """The run's encoder at the precision that suits this machine. Only the ResNet's weights must be the same."""
         if self.encoder is None:
             return None
+        if not machine.weights and Path(own := self.settings.get("weights") or "").is_file():
+            machine = replace(machine, weights=Path(own))
         recipe = make_recipe(self.encoder["backbone"], self.encoder["resolution"], machine)
         if recipe.weights_sha256 != (wanted := self.encoder["weights_sha256"]):
             raise DriveError(

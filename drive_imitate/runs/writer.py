@@ -17,7 +17,7 @@ from drive_imitate.driving.profiles import LapStyles
 from drive_imitate.models.labeller import Labeller
 from drive_imitate.models.policy import Policy
 from drive_imitate.runs.checkpoint import CHECKPOINT, load_checkpoint, save_checkpoint
-from drive_imitate.runs.description import DESCRIPTION, Description
+from drive_imitate.runs.description import DESCRIPTION, Description, read_description
 from drive_imitate.runs.folders import UNFINISHED
 from drive_imitate.runs.metrics import METRICS
 from drive_imitate.runs.run import Run
@@ -37,7 +37,11 @@ class RunWriter(contextlib.ExitStack):
         self.run: Run | None = None  # as it was last kept
         self.history: list[dict[str, float]] = []
         self._lock(is_resumed)
-        stamp = {"name": self.folder.resolve().name, "begun_s": time.time()}
+        stamp: dict[str, Any] = {"name": self.folder.resolve().name, "begun_s": time.time()}
+        if is_resumed and (self.folder / DESCRIPTION).exists():  # it is the same run, though its inputs may have moved
+            begun, moved = read_description(self.folder), description.settings.keys() & {"weights"}
+            settings = begun.settings | {name: description.settings[name] for name in moved}
+            description, stamp = replace(description, settings=settings), begun.provenance
         self.description = replace(description, provenance=description.provenance | stamp)
         self._write_config(description.settings)
         self.description.write()

@@ -85,6 +85,12 @@ def _rules(hyper: Hyperparameters, case: Case) -> Iterator[tuple[object, str]]:
         or hyper.teacher != ("distil" in stages),
         f"--stages must begin with {first[0]}, and have distil just if there is a --teacher",
     )
+    yield len(stages) < 2, "nothing would be learnt: leave --no-warm-start out, or give more --stages"
+    others = set(stages[1:]) & {"discover", "discover-laps", *["bco", "video-bco"] * on_state}
+    others |= set(stages) & {"bco" if case.observe == "camera" and not case.has_aux else "video-bco"}
+    yield others, f"the stage {', '.join(others)} does not suit these demonstrations, or that place: leave --stages out"
+    has_bco = not {"bco", "video-bco"}.isdisjoint(stages)
+    yield has_bco != bool(hyper.bco_share), "--bco-share must be above 0 just if BCO is among the stages: leave it out"
     yield "clone" in stages and not hyper.reads_actions, "there are no actions to clone: leave that stage out"
     yield (
         min(len(hyper.policy_widths), len(hyper.teacher_widths)) < 2,
@@ -114,11 +120,20 @@ def _idle(hyper: Hyperparameters, spec: EnvSpec) -> Iterator[tuple]:
         "the critic is constant",
         "critic_batch critic_updates critic_learning_rate slope_penalty critic_clip",
     )
-    yield not (hyper.latent or hyper.continuous), "there is no code", groups.Information, "discovery code_gain"
+    yield not (hyper.latent or hyper.continuous), "there is no code", groups.Information, "code_gain"
+    yield hyper.latent != "auto", "there is no --latent auto", "style_cost"
+    yield spec.observe == "state", "the demonstrations hold states", "observe"
     yield hyper.learn_on != "state", "this run does not learn laps on the state", groups.Laps
     yield not stages & {"distil", "video-bco"}, "there is no teacher", groups.Distillation, "teacher_widths"
     yield not bco, "this run has no BCO", groups.Bco
-    yield not (bco or "clone" in stages), "nothing is cloned", groups.Cloning, "cloning_weight"
+    yield not (bco or "clone" in stages), "nothing is cloned", groups.Cloning
+    yield not (bco or hyper.reads_actions), "there are no actions to clone", "cloning_weight"
+    yield hyper.critic != "wgan", "the critic is not wgan", "critic_clip"
+    yield (
+        hyper.critic == "gan" or (hyper.critic == "wgan" and hyper.critic_clip),
+        "this critic has none",
+        "slope_penalty",
+    )
     yield not spec.has_paths, "this environment has no road", "reward_collision reward_off_road near_miss_share"
     yield not spec.ends_at_goal, "the demonstrations do not end at a goal", "reward_goal"
     yield not hyper.anneal, "there is no --anneal", "last_noise"

@@ -16,7 +16,7 @@ from drive_imitate.recipes import ALGORITHMS, Case, departures, implied_by, reci
 from drive_imitate.runs.description import Sources
 from drive_imitate.training.checks import require_possible, say_ignored
 from drive_imitate.training.plan import Plan
-from drive_imitate.training.settings_file import read_settings
+from drive_imitate.training.settings_file import settings_for
 from feature_cache.cache import resolution_for
 from feature_cache.config import EncoderConfig
 from feature_cache.devices import choose_device
@@ -41,11 +41,12 @@ class Choice(NamedTuple):
 
 
 def resolve(config: TrainConfig) -> Plan:
-    typed = {} if config.resume else config.given
+    is_resumed = config.resume
     config, chosen, episodes, spec = choose(config)
     hyper, paths = Hyperparameters(**{name: getattr(config, name) for name in HYPERPARAMETERS}), list(episodes)
     spec.road()  # a missing game or track should not wait for the features
-    say_ignored(hyper, spec, typed)
+    given = {name for name in config.given if name in ("weights", "precision", "cache", "observe")}
+    say_ignored(hyper, spec, () if is_resumed else given | chosen.keys())
     if config.start and not spec.has_laps:
         raise DriveError(f"only laps of the stock game have a grid, and the task is {spec.kind}: leave --start out")
 
@@ -68,7 +69,7 @@ def resolve(config: TrainConfig) -> Plan:
 
 def choose(config: TrainConfig) -> Choice:
     """What is typed comes first; then the file's choices, but for what a typed algorithm or preset decides."""
-    stored, typed = read_settings(config.config) if config.config else {}, config.given
+    stored, typed = settings_for(config), config.given
     merged = TrainConfig(**stored | typed)
     require_known("algo", merged.algo or ALGORITHMS[0], ALGORITHMS)
     demos = merged.demos or (newest_folder(),)
@@ -77,7 +78,8 @@ def choose(config: TrainConfig) -> Choice:
     case = _case_of(episodes, spec)
 
     decided = implied_by({name: typed[name] for name in ("algo", "preset") if name in typed})
-    own = departures(case, _hyperparameters(stored))
+    own = _hyperparameters(stored)
+    own = departures(case, own) if len(own) == len(HYPERPARAMETERS) else own  # so the rest follow what is typed
     hyper = recipe_for(case, {name: own[name] for name in own.keys() - decided} | _hyperparameters(typed))
     require_possible(hyper, case)
     chosen = {name: value for name, value in departures(case, asdict(hyper)).items() if name != "seed"}

@@ -5,14 +5,12 @@ from dataclasses import replace
 from typing import Any
 
 from drive_imitate.config import TrainConfig
-from drive_imitate.data.demonstrations import sha256_of
 from drive_imitate.runs.description import DESCRIPTION, VERSION, Description, read_description
 from drive_imitate.runs.folders import UNFINISHED, is_finished, newest_run
 from drive_imitate.runs.migration import chosen_in_v1
-from drive_imitate.training.settings_file import ONE_CALLS, as_options, read_settings
+from drive_imitate.training.settings_file import ONE_CALLS, as_options, learnt_from, read_settings
 from feature_cache.recipe import make_recipe
 from recorder.cli import option
-from recorder.folder import find_episodes
 from torcs_sim.errors import DriveError
 
 MOVABLE = (*ONE_CALLS, "demos", "cache", "weights")  # what counts of these is their content
@@ -48,14 +46,15 @@ def as_begun(config: TrainConfig) -> TrainConfig:
 def _require_same_settings(run: Description, asked: dict, begun: dict) -> None:
     stored = {name: value for name, value in run.settings.items() if not isinstance(value, list)}
     known = {"start": run.spec.start, "observe": run.spec.observe, "env": run.spec.mode} | (run.encoder or {})
+    found = len(run.provenance.get("code_episodes", ())) or None
     for name, value in asked.items():
-        is_found = name == "latent" and value == len(run.provenance.get("code_episodes", ()))
+        is_found = (name, begun.get(name)) == ("latent", "auto") and value == found
         if name not in MOVABLE and not is_found and value not in (begun.get(name), stored.get(name), known.get(name)):
             raise DriveError(f"{run.folder} began with another {option(name)}: leave that out, or choose another --out")
 
 
 def _require_same_inputs(run: Description, config: TrainConfig, named: Collection[str]) -> None:
-    if "demos" in named and sha256_of(find_episodes(config.demos)) != run.provenance["demonstrations"]["sha256"]:
+    if "demos" in named and not learnt_from(run, config.demos):
         raise DriveError(f"{run.folder} began with other demonstrations: name those, or choose another --out")
     if run.encoder and ("weights" in named or "backbone" in named):
         recipe = make_recipe(run.encoder["backbone"], run.encoder["resolution"], config)

@@ -1,19 +1,50 @@
 """Settings in a JSON file, such as a run's config.json."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
 from drive_imitate.config import TrainConfig
+from drive_imitate.data.demonstrations import read_tables, sha256_of
+from drive_imitate.data.task import without_strays
+from drive_imitate.runs.description import DESCRIPTION, Description, read_description
 from drive_imitate.runs.migration import chosen_in_v1, is_v1_config
 from drive_imitate.runs.sealing import read_limited
 from recorder.cli import conformed
+from recorder.console import say
+from recorder.folder import find_episodes
 from torcs_sim.errors import DriveError, require_known
 
 KINDS = {each.name: each.type for each in fields(TrainConfig)}
 ONE_CALLS = "out", "config", "resume", "workers", "device", "ray"  # these belong to one call on one machine
 AS_WRITTEN = "demos", "cache", "weights", "env", "algo", "backbone", "critic", "rewards", "stages"  # users' own names
+
+
+def settings_for(config: TrainConfig) -> dict[str, Any]:
+    """Those of its --config. A run's own suit only its inputs, so for others they shrink to what was chosen."""
+    if not config.config:
+        return {}
+    stored, folder = read_settings(config.config), config.config.parent
+    if "stages" not in stored or not (folder / DESCRIPTION).exists():
+        return stored
+    run = read_description(folder)
+    is_same = learnt_from(run, config.demos or stored.get("demos", ()))
+    if is_same and config.observe in (None, run.spec.observe):
+        return stored
+    if not (is_same or config.demos):
+        say(f"The demonstrations have changed since {folder} learnt from them")
+    begun, kept = as_options(run.settings), {*run.provenance["chosen"], "demos", "seed", "env", "cache", "weights"}
+    return {name: value for name, value in stored.items() if name in kept or value != begun.get(name)}
+
+
+def learnt_from(run: Description, demos: Sequence[Path]) -> bool:
+    """By their content, and but for those that training leaves out."""
+    paths, sha256 = find_episodes(demos), run.provenance["demonstrations"]["sha256"]
+    if sha256_of(paths) == sha256 or not paths:
+        return bool(paths)
+    return sha256_of(list(without_strays({path: read_tables(path) for path in paths}))) == sha256
 
 
 def read_settings(path: Path) -> dict[str, Any]:

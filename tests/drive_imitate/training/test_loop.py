@@ -1,4 +1,5 @@
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -6,7 +7,7 @@ import pytest
 import torch
 
 import drive_imitate as di
-from drive_imitate import TrainConfig
+from drive_imitate import TrainConfig, read_episode
 from drive_imitate.commands.train import train
 from drive_imitate.models.critic import CRITICS, Critic
 from drive_imitate.runs.checkpoint import load_checkpoint
@@ -15,6 +16,7 @@ from drive_imitate.runs.metrics import read_metrics
 from drive_imitate.runs.run import Run
 from drive_imitate.runs.writer import RunWriter
 from drive_imitate.training.validation import Validator
+from recorder.folder import DemoFolder
 from tests.drive_imitate.support import BRIEF, train_until, weights_of
 from torcs_sim.errors import DriveError
 
@@ -34,6 +36,7 @@ def test_a_resumed_run_ends_as_one_that_never_stopped(few_circles, tmp_path, set
     assert load_checkpoint(tmp_path / "stopped")["state"]["iteration"] == stops[-1] - 1
     resumed = train(TrainConfig(out=tmp_path / "stopped", resume=True))
     assert (weights_of(resumed), read_metrics(resumed)) == (weights_of(whole), read_metrics(whole))
+    assert (resumed.settings, resumed.provenance["chosen"]) == (whole.settings, whole.provenance["chosen"])
     assert str(resumed.labeller.state_dict()) == str(whole.labeller.state_dict())
 
 
@@ -61,6 +64,13 @@ def test_a_run_resumes_only_as_itself_and_has_one_writer(few_circles, tmp_path, 
     for folder, name in (stopped, "a-copy"), (stopped, "z-copy"), (newer, "old"):
         shutil.copytree(folder, f"runs/{name}", copy_function=shutil.copy)
     assert newest_run() == stopped
+
+
+def test_episodes_that_are_left_out_do_not_stop_a_run_resuming(few_circles, tmp_path):
+    demos = shutil.copytree(few_circles, tmp_path / "demos")
+    DemoFolder(demos).add(replace(read_episode(demos / "000000.h5"), driver="policy"))
+    config = TrainConfig(demos, out=tmp_path / "run", resume=True, algo="bc", **BRIEF)
+    assert train(config).provenance == train(config).provenance
 
 
 def test_a_run_resumes_only_with_its_own_weights(trained, tmp_path):

@@ -45,6 +45,14 @@ def test_a_runs_config_is_whole_and_repeats_it_after_the_defaults_change(few_cir
         )
 
 
+def test_only_what_was_chosen_carries_over_to_other_demonstrations(few_circles, project, tmp_path):
+    file = train(TrainConfig(few_circles, out=tmp_path / "a", algo="bc", **BRIEF)).folder / "config.json"
+    hyper = resolve(TrainConfig(project / "demos/turn", config=file)).hyper
+    assert hyper == resolve(TrainConfig(project / "demos/turn", algo="bc", **BRIEF)).hyper
+    (file := tmp_path / "own.json").write_text('{"critic_learning_rate": 0.001}')
+    assert resolve(TrainConfig(few_circles, config=file, learning_rate=0.01)).hyper.critic_learning_rate == 0.001
+
+
 def test_a_config_of_format_1_gives_only_what_was_chosen(project):
     plan = resolve(TrainConfig((project / "demos/turn",), config=FIXTURES / "v1/run/config.json"))
     assert plan.chosen == {"env_steps": 18000, "info_weight": 0.3}
@@ -103,6 +111,8 @@ def test_unfit_demonstrations_are_refused_and_no_run_is_made(tmp_path, second, s
         ({"latent": "auto", "discovery": False}, "part of discovery"),
         ({"algo": "ppo"}, "no algo called 'ppo'"),
         ({"learn_on": "state"}, "are no laps"),
+        ({"algo": "bc", "warm_start": False}, "nothing would be learnt"),
+        ({"stages": ["discover", "video-bco"]}, "does not suit"),
         ({"start": "grid"}, "leave --start out"),
         ({"stages": ["clone"]}, "must begin with discover"),
         ({"exploration": [0.1, 0.1]}, "there are 3 actions"),
