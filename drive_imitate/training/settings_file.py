@@ -30,13 +30,16 @@ def settings_for(config: TrainConfig) -> dict[str, Any]:
     if "stages" not in stored or not (folder / DESCRIPTION).exists():
         return stored
     run = read_description(folder)
-    is_same = learnt_from(run, config.demos or stored.get("demos", ()))
+    begun, is_same = as_options(run.settings), learnt_from(run, config.demos or stored.get("demos", ()))
+    edited = [name for name, value in stored.items() if begun.get(name) not in (value, "auto")]
+    if edited:
+        say(f"{config.config} differs from what that run began with, in {', '.join(edited)}")
     if is_same and config.observe in (None, run.spec.observe):
         return stored
     if not (is_same or config.demos):
         say(f"The demonstrations have changed since {folder} learnt from them")
-    begun, kept = as_options(run.settings), {*run.provenance["chosen"], "demos", "seed", "env", "cache", "weights"}
-    return {name: value for name, value in stored.items() if name in kept or value != begun.get(name)}
+    kept = {*run.provenance["chosen"], *edited, "demos", "seed", "env", "cache", "weights"}
+    return {name: value for name, value in stored.items() if name in kept}
 
 
 def learnt_from(run: Description, demos: Sequence[Path]) -> bool:

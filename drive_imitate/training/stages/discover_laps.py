@@ -7,7 +7,7 @@ import numpy as np
 from drive_imitate.algorithms.cloning import looking_ahead
 from drive_imitate.data.trajectory import Trajectory, no_features
 from drive_imitate.driving.pedal import from_controls
-from drive_imitate.driving.profiles import LapStyles
+from drive_imitate.driving.profiles import LINE, LapStyles
 from drive_imitate.driving.styles import find_styles
 from drive_imitate.env_spec import ECHOES
 from drive_imitate.models.codes import CodeSpace, style_of
@@ -59,6 +59,8 @@ class DiscoverLaps(Stage):
         return stretches
 
     def _say(self, styles: LapStyles, sizes: np.ndarray) -> None:
+        if (unseen := np.isnan(styles.profiles[0, LINE]).mean()) > 0.02:
+            say(f"No clean driving covers {unseen:.0%} of the track, so the line and pace there are a guess")
         if self.hyper.latent == "auto":
             say(f"The demonstrations show {count(len(sizes), 'style') if len(sizes) > 1 else 'only one style'}")
         for style, (size, (least_s, median_s, most_s)) in enumerate(zip(sizes, styles.lap_times_s, strict=True)):
