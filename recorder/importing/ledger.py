@@ -7,6 +7,7 @@ import math
 from collections.abc import Sequence
 from pathlib import Path
 
+from recorder.checksums import read_cached, sealed
 from recorder.config import ImportConfig
 from recorder.files import write_whole
 from recorder.folder import episodes_in
@@ -41,18 +42,16 @@ class Ledger:
         """The very same stretch is welcome again, which finishes an import that was stopped."""
         with video.open("rb") as file:
             entry = self._folder / LEDGER / f"{hashlib.sha256(file.read(OPENING_BYTES)).hexdigest()}.times"
-        taken = (
-            {(start, end) for start, end in json.loads(entry.read_bytes())}
-            if self._holds_any and entry.exists()
-            else set()
-        )
+        if not (stored := read_cached(entry) if self._holds_any and entry.exists() else b"[]"):
+            raise DriveError(f"{entry}, which lists what was taken of {video}, is damaged: choose another --out")
+        taken = {(start, end) for start, end in json.loads(stored)}
         stretches_s = sorted({*taken, *stretches_s})
         for first, second in itertools.pairwise(stretches_s):
             if second[0] < first[1]:
                 both = f"{second[0]:g}-{'' if (end := min(first[1], second[1])) == math.inf else f'{end:g}'}"
                 where = f"{self._folder} holds" if taken & {first, second} else "--time names twice"
                 raise DriveError(f"{where} the stretch {both} s of {video}: leave that out with --time")
-        self._entries[entry] = json.dumps(stretches_s).encode()
+        self._entries[entry] = sealed(json.dumps(stretches_s).encode())
 
     def enter(self) -> None:
         for entry, content in self._entries.items():
