@@ -203,7 +203,9 @@ class Policy(nn.Module):
 
 def reach_of(actions: Box) -> np.ndarray:
     """How far each action goes from 0, or across its range if that is less; 1 if it has no bounds."""
-    reach = np.minimum(np.maximum(abs(actions.low), abs(actions.high)), actions.high.astype(float) - actions.low)
+    furthest: np.ndarray = np.maximum(abs(actions.low), abs(actions.high))
+    across: np.ndarray = actions.high.astype(float) - actions.low
+    reach: np.ndarray = np.minimum(furthest, across)
     return np.where(actions.bounded_below & actions.bounded_above, reach.clip(min=1e-6), 1.0)
 
 

@@ -49,12 +49,13 @@ def to_episodes(
     episodes = []
     for stretch, whole in stretches:
         for piece in pieces(stretch, MAX_STEPS):
-            episode, (first, last) = assemble(log, rows[piece], (), place), rows[piece[[0, -1]]]
-            fields: dict[str, Any] = vars(episode) | {
-                "outcome": "finished" if whole and len(piece) == len(stretch) else "stopped",
-                "marks": to_marks(np.array([each[first : last + 1] for each in log.readings.values()], np.float32).T),
-                "lines": (int(log.lines[first]), int(log.lines[last])),
-            }
+            kept: np.ndarray = rows[piece]
+            first, last = int(kept[0]), int(kept[-1])
+            logged: list[np.ndarray] = [each[first : last + 1] for each in log.readings.values()]
+            fields: dict[str, Any] = dict(vars(assemble(log, kept, (), place)))
+            fields["outcome"] = "finished" if whole and len(piece) == len(stretch) else "stopped"
+            fields["marks"] = to_marks(np.array(logged, np.float32).T)
+            fields["lines"] = int(log.lines[first]), int(log.lines[last])
             if track and poses:
                 fields |= {"telemetry": _telemetry(poses, piece, track), "poses": np.transpose(poses)[piece]}
             episodes.append(PlacedEpisode(**fields))

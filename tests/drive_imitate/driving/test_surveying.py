@@ -10,6 +10,7 @@ from torcs_sim import outline
 from torcs_sim.env import action_space
 
 
+@pytest.mark.filterwarnings("ignore:Initializing zero-element")  # these pictures come with no vector
 def test_a_video_is_read_by_the_places_that_the_policy_passed():
     torch.manual_seed(0)
     waves, rng = np.random.default_rng(0).normal(0, 0.05, 64), np.random.default_rng(0)
