@@ -168,7 +168,7 @@ class Policy(nn.Module):
     @torch.inference_mode()
     def act(self, features: np.ndarray, vector: np.ndarray, code: np.ndarray) -> np.ndarray:
         """The mean action for one observation."""
-        return self(*(torch.from_numpy(each[None]).float() for each in (features, vector, code))).numpy()[0]
+        return self(*(torch.tensor(each[None]).float() for each in (features, vector, code))).numpy()[0]
 
     def actor(self) -> Actor:
         """A copy to drive with, on the CPU."""

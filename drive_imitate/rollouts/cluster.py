@@ -4,6 +4,7 @@ Episodes are Ray tasks, and each of Ray's processes keeps its game between them.
 the nodes that are left when one is lost.
 """
 
+import copy
 import functools
 import logging
 import os
@@ -52,7 +53,7 @@ class Cluster:
             while not ray.wait([episode], timeout=PATIENCE_S)[0]:
                 if not ray.cluster_resources().get("CPU"):
                     raise DriveError("the Ray cluster has no cores left: bring its nodes back, and run this again")
-            return ray.get(episode)
+            return copy.deepcopy(ray.get(episode))  # its arrays are read-only views of Ray's store
         except ray.exceptions.RayTaskError as error:
             raise error.cause from None
         except ray.exceptions.RayError as error:
