@@ -3,7 +3,6 @@
 import copy
 import hashlib
 from collections.abc import Callable, MutableMapping, Sequence
-from dataclasses import fields
 from typing import Any
 
 import numpy as np
@@ -12,7 +11,7 @@ import torch
 from drive_imitate.config import TrainConfig
 from drive_imitate.data.trajectory import Rollout
 from drive_imitate.driving.rewards import ADDED_REWARDS
-from drive_imitate.hyperparameters import Hyperparameters
+from drive_imitate.hyperparameters import HYPERPARAMETERS
 from drive_imitate.models.critic import CRITICS, Critic
 from drive_imitate.models.policy import tensors_to_bytes
 from drive_imitate.recipes import ALGORITHMS, RECIPES, when
@@ -62,7 +61,7 @@ def add_critic(name: str, critic: type[Critic]) -> None:
 def add_algorithm(name: str, stages: Sequence[str | type[Stage]], **settings: Any) -> None:
     """For `TrainConfig(algo=name)`. Its stages are ours, by name, or your own. `settings` are its defaults."""
     for setting in settings:
-        require_known("hyperparameter", setting, [each.name for each in fields(Hyperparameters)])
+        require_known("hyperparameter", setting, HYPERPARAMETERS)
     defaults = TrainConfig(**settings).given
     _add("algorithm", dict.fromkeys(ALGORITHMS), name, None)
     own = {f"{name}.{each.__name__}": each for each in stages if not isinstance(each, str)}

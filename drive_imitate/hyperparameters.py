@@ -1,6 +1,6 @@
 """Every setting of the method: its name, unit, meaning and range. `recipes.py` has the values."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from typing import Any, Literal
 
 MAX_CODES = 10  # one for each number key
@@ -234,3 +234,6 @@ class Hyperparameters(
     def is_racing(self) -> bool:
         """Whether speed is rewarded, and there is no style to keep."""
         return bool(self.reward_speed and not (self.latent or self.continuous))
+
+
+HYPERPARAMETERS = [each.name for each in fields(Hyperparameters)]

@@ -60,6 +60,7 @@ def _stages(run: Any) -> tuple[str, ...]:
 
 NO_AUGMENTATION = dict.fromkeys(("reward_alive", "reward_speed", "reward_collision", "reward_off_road"), 0.0)
 PLAIN_IMITATION = {**NO_AUGMENTATION, "latent": 0}
+BCO_STAGES = frozenset({"bco", "video-bco"})
 ALGORITHMS = ["infogail", "gail", "bc", "gaifo", "bco"]
 # fmt: off
 DEFAULTS: dict[str, Any] = dict(  # noqa: C408
@@ -119,7 +120,7 @@ RECIPES = [
         posterior_learning_rate=lambda run: 2 * run.learning_rate,
     ),
     when(learn_on="state", algo=lambda algo: algo != "gail").use(critic="lsgan"),
-    when(stages=lambda stages: {"bco", "video-bco"} & set(stages)).use(
+    when(stages=BCO_STAGES.intersection).use(
         bco_share=lambda run: 0.5 if "imitate" in run.stages else 1.0
     ),
     # Learning on the policy's own observation.

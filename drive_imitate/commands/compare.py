@@ -63,13 +63,7 @@ def compare(config: CompareConfig) -> list[Group]:
     say(f"Comparing {count(sum(map(len, runs.values())), 'run')} in {count(len(runs), 'group')}")
     scoring = EvaluateConfig(**{each.name: getattr(config, each.name) for each in fields(MachineConfig)})
     evaluated = {
-        name: [
-            (
-                run,
-                stored_evaluation(run, scoring, as_before=True),
-            )
-            for run in members
-        ]
+        name: [(run, stored_evaluation(run, scoring, as_before=True)) for run in members]
         for name, members in runs.items()
     }
     _say_how_evaluated(evaluated)

@@ -21,13 +21,9 @@ def plan(config: PlanConfig) -> Plan:
 
 
 def _row(name: str, value: object, unit: str, help: str, **_: object) -> dict[str, str]:
-    values = value if isinstance(value, tuple) else [value]
-    text = " ".join(f"{each:g}" if isinstance(each, float) else str(each) for each in values)
     if isinstance(value, bool):
-        return {
-            "option": f"{option(name)}, {option(f'no_{name}')}",
-            "value": "on" if value else "off",
-            "unit": "",
-            "meaning": help,
-        }
-    return {"option": option(name), "value": text, "unit": unit, "meaning": help}
+        typed, text = f"{option(name)}, {option(f'no_{name}')}", "on" if value else "off"
+    else:
+        values = value if isinstance(value, tuple) else [value]
+        typed, text = option(name), " ".join(f"{each:g}" if isinstance(each, float) else str(each) for each in values)
+    return {"option": typed, "value": text, "unit": unit, "meaning": help}

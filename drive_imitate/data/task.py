@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from drive_imitate.data.demonstrations import read_tables
 from drive_imitate.env_spec import PLACE, VECTOR_COLUMNS, EnvSpec
 from recorder.console import count, say, say_of
 from recorder.episode import Episode
@@ -31,8 +32,9 @@ def has_aux(episode: Episode) -> bool:
     return bool(episode.aux and episode.aux.units)
 
 
-def without_strays(episodes: Episodes) -> Episodes:
+def read_without_strays(paths: Sequence[Path]) -> Episodes:
     """Beside a demonstrator's driving, a policy's own would only teach it its faults."""
+    episodes = {path: read_tables(path) for path in paths}
     common_task(episodes, "train on")
     taught = {path: each for path, each in episodes.items() if not each.is_policy_alone} or episodes
     if left_out := len(episodes) - len(taught):

@@ -8,7 +8,7 @@ from drive_imitate.driving.rewards import ADDED_REWARDS
 from drive_imitate.env_spec import EnvSpec
 from drive_imitate.hyperparameters import Hyperparameters
 from drive_imitate.models.critic import CRITICS
-from drive_imitate.recipes import Case
+from drive_imitate.recipes import BCO_STAGES, Case
 from drive_imitate.training.stages import STAGES
 from feature_cache.recipe import BACKBONES
 from recorder.cli import option
@@ -86,10 +86,10 @@ def _rules(hyper: Hyperparameters, case: Case) -> Iterator[tuple[object, str]]:
         f"--stages must begin with {first[0]}, and have distil just if there is a --teacher",
     )
     yield len(stages) < 2, "nothing would be learnt: leave --no-warm-start out, or give more --stages"
-    others = set(stages[1:]) & {"discover", "discover-laps", *["bco", "video-bco"] * on_state}
+    others = set(stages[1:]) & {"discover", "discover-laps", *(BCO_STAGES if on_state else ())}
     others |= set(stages) & {"bco" if case.observe == "camera" and not case.has_aux else "video-bco"}
     yield others, f"the stage {', '.join(others)} does not suit these demonstrations, or that place: leave --stages out"
-    has_bco = not {"bco", "video-bco"}.isdisjoint(stages)
+    has_bco = not BCO_STAGES.isdisjoint(stages)
     yield has_bco != bool(hyper.bco_share), "--bco-share must be above 0 just if BCO is among the stages: leave it out"
     yield "clone" in stages and not hyper.reads_actions, "there are no actions to clone: leave that stage out"
     yield (
@@ -102,7 +102,7 @@ def _rules(hyper: Hyperparameters, case: Case) -> Iterator[tuple[object, str]]:
 def _idle(hyper: Hyperparameters, spec: EnvSpec) -> Iterator[tuple]:
     """Whether some settings have no effect, why not, and then those settings."""
     stages, imitation = set(hyper.stages), (groups.Imitation, groups.Adversary, groups.Trpo, groups.Ppo)
-    bco = stages & {"bco", "video-bco"}
+    bco = stages & BCO_STAGES
     yield (
         spec.observe != "camera",
         "the policy does not use the camera",

@@ -1,17 +1,17 @@
 """From the options that were typed to a plan: through --config, the demonstrations and the recipes."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, fields, replace
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from drive_imitate.config import TrainConfig
 from drive_imitate.data import task
-from drive_imitate.data.demonstrations import EpisodeSet, read_tables, usable_stretches
+from drive_imitate.data.demonstrations import EpisodeSet, usable_stretches
 from drive_imitate.driving.laps import DemonstratedLap, mostly_from_grid, read_lap, worth_imitating
 from drive_imitate.driving.state import state_size
 from drive_imitate.env_spec import EnvSpec
-from drive_imitate.hyperparameters import Hyperparameters
+from drive_imitate.hyperparameters import HYPERPARAMETERS, Hyperparameters
 from drive_imitate.recipes import ALGORITHMS, Case, departures, implied_by, recipe_for
 from drive_imitate.runs.description import Sources
 from drive_imitate.training.checks import require_possible, say_ignored
@@ -26,7 +26,6 @@ from recorder.folder import find_episodes, newest_folder
 from torcs_sim.env import MAX_STEPS
 from torcs_sim.errors import DriveError, require_known
 
-HYPERPARAMETERS = [each.name for each in fields(Hyperparameters)]
 OPTIONS = "demos", "observe", "env", "start", "cache", "weights", "precision"
 EXAMPLES = 5  # episodes, spread over all, which show whether laps can be placed
 
@@ -73,7 +72,7 @@ def choose(config: TrainConfig) -> Choice:
     merged = TrainConfig(**stored | typed)
     require_known("algo", merged.algo or ALGORITHMS[0], ALGORITHMS)
     demos = merged.demos or (newest_folder(),)
-    episodes = task.without_strays({path: read_tables(path) for path in find_episodes(demos)})
+    episodes = task.read_without_strays(find_episodes(demos))
     spec = task.spec_of(episodes, merged.observe, merged.env)
     case = _case_of(episodes, spec)
 

@@ -46,10 +46,10 @@ def as_begun(config: TrainConfig) -> TrainConfig:
 def _require_same_settings(run: Description, asked: dict, begun: dict) -> None:
     stored = {name: value for name, value in run.settings.items() if not isinstance(value, list)}
     known = {"start": run.spec.start, "observe": run.spec.observe, "env": run.spec.mode} | (run.encoder or {})
-    found = len(run.provenance.get("code_episodes", ())) or None
+    if begun.get("latent") == "auto" and "code_episodes" in run.provenance:
+        known["latent"] = len(run.provenance["code_episodes"])
     for name, value in asked.items():
-        is_found = (name, begun.get(name)) == ("latent", "auto") and value == found
-        if name not in MOVABLE and not is_found and value not in (begun.get(name), stored.get(name), known.get(name)):
+        if name not in MOVABLE and value not in (begun.get(name), stored.get(name), known.get(name)):
             raise DriveError(f"{run.folder} began with another {option(name)}: leave that out, or choose another --out")
 
 

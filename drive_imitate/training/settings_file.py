@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from drive_imitate.config import TrainConfig
-from drive_imitate.data.demonstrations import read_tables, sha256_of
-from drive_imitate.data.task import without_strays
+from drive_imitate.data.demonstrations import sha256_of
+from drive_imitate.data.task import read_without_strays
 from drive_imitate.runs.description import DESCRIPTION, Description, read_description
 from drive_imitate.runs.migration import chosen_in_v1, is_v1_config
 from drive_imitate.runs.sealing import read_limited
@@ -45,9 +45,7 @@ def settings_for(config: TrainConfig) -> dict[str, Any]:
 def learnt_from(run: Description, demos: Sequence[Path]) -> bool:
     """By their content, and but for those that training leaves out."""
     paths, sha256 = find_episodes(demos), run.provenance["demonstrations"]["sha256"]
-    if sha256_of(paths) == sha256 or not paths:
-        return bool(paths)
-    return sha256_of(list(without_strays({path: read_tables(path) for path in paths}))) == sha256
+    return bool(paths) and (sha256_of(paths) == sha256 or sha256_of(list(read_without_strays(paths))) == sha256)
 
 
 def read_settings(path: Path) -> dict[str, Any]:
